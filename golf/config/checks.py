@@ -12,7 +12,7 @@ from golf.method.settings import Method
 _ESTIMATORS = ("grpo", "grpo_vectorized", "grpo_passk", "rloo", "rloo_vectorized", "opo", "gpg", "gae")
 _ESTIMATORS_OF_RETURNS = ("reinforce_plus_plus", "reinforce_plus_plus_baseline")
 _AGGREGATIONS = ("token-mean", "token-sum", "seq-mean-token-sum", "seq-mean-token-mean", "seq-mean-token-sum-norm")
-LOGGERS = ("console", "wandb", "tensorboard", "mlflow", "swanlab", "vemlp_wandb", "clearml", "trackio", "file")
+_LOGGERS = ("console", "wandb", "tensorboard", "mlflow", "swanlab", "vemlp_wandb", "clearml", "trackio", "file")
 
 _CHOICES = {
     "algorithm.adv_estimator": (*_ESTIMATORS, *_ESTIMATORS_OF_RETURNS),
@@ -68,20 +68,28 @@ def check(config: DictConfig, method: Method) -> None:
     for key, choices in _CHOICES.items():
         if (value := OmegaConf.select(config, key)) not in choices:
             raise UserError(f"{key}={value} is not supported. Use {' or '.join(map(str, choices))}.")
-    for key in (*_COUNTS, *_OPTIONAL_COUNTS):
-        value = OmegaConf.select(config, key)
-        if not (type(value) is int and value > 0) and not (value is None and key in _OPTIONAL_COUNTS):
-            raise UserError(f"{key}={value} must be a whole number above 0")
+    check_counts(config, _COUNTS, _OPTIONAL_COUNTS)
     for key, reason in _REFUSED_WHEN_SET.items():
         if OmegaConf.select(config, key):
             raise UserError(f"{key} is not supported: {reason}.")
-    if unknown := set(config.trainer.logger) - set(LOGGERS):
-        raise UserError(f"trainer.logger has no backend {unknown.pop()}. Choose from {', '.join(LOGGERS)}.")
+    check_loggers(config)
     if config.trainer.resume_mode == "resume_path" and "global_step_" not in str(config.trainer.resume_from_path):
         raise UserError("trainer.resume_mode=resume_path needs trainer.resume_from_path=<run>/global_step_N")
     _check_batches(config)
     _check_scaffolds(config, method)
     _check_hardware(config)
+
+
+def check_counts(config: DictConfig, required: Collection[str], optional: Collection[str]) -> None:
+    for key in (*required, *optional):
+        value = OmegaConf.select(config, key)
+        if not (type(value) is int and value > 0) and not (value is None and key in optional):
+            raise UserError(f"{key}={value} must be a whole number above 0")
+
+
+def check_loggers(config: DictConfig) -> None:
+    if unknown := set(config.trainer.logger) - set(_LOGGERS):
+        raise UserError(f"trainer.logger has no backend {unknown.pop()}. Choose from {', '.join(_LOGGERS)}.")
 
 
 def without_effect(config: DictConfig, method: Method, keys: Collection[str]) -> list[str]:

@@ -124,13 +124,19 @@ def _brings_data(environments: Sequence[str], given: dict[str, Any]) -> bool:
     return not built_in or any(key.startswith("tasks.env.kwargs.") and key.endswith("dataset") for key in given)
 
 
-def _compose_groups(groups: dict[str, str]) -> DictConfig:
+def compose_on_verl(name: str, groups: dict[str, str]) -> DictConfig:
+    """Composes one of our YAML files, whose defaults include verl's."""
     verl = importlib.util.find_spec("verl")  # found, not imported, which would take seconds
     assert verl and verl.origin
     search_path = f"hydra.searchpath=['file://{Path(verl.origin).parent}/trainer/config']"
     with initialize_config_dir(str(_FOLDER), version_base=None):
-        config = compose("train", [search_path, *(f"{group}={choice}" for group, choice in groups.items())])
+        config = compose(name, [search_path, *(f"{group}={choice}" for group, choice in groups.items())])
     OmegaConf.set_struct(config, False)
+    return config
+
+
+def _compose_groups(groups: dict[str, str]) -> DictConfig:
+    config = compose_on_verl("train", groups)
     for key, defaults in [("method", Method()), ("tasks", TaskSettings())]:
         config[key] = OmegaConf.merge(dataclasses.asdict(defaults), config.get(key, {}))  # type: ignore[call-overload]
     if groups["backend"] == "fsdp_gpu" and not importlib.util.find_spec("flash_attn"):
@@ -191,9 +197,16 @@ def _fill_in(config: DictConfig, given: dict[str, Any]) -> None:
         default(f"{R}.load_format", "dummy")
 
     source = (listed(data.train_files) or [Path(str(config.tasks.env.kwargs.get("dataset", "own"))).name])[0]
-    data_name = "starter" if source.startswith("starter:") else Path(source).name.partition(".")[0]
     task = "-".join([config.task, *EnvSettings(listed(config.tasks.env.use)).names])
-    name = re.sub(r"[^\w.-]+", "-", f"{task}_{config.method.name}_{data_name}_seed{config.seed}")
-    default("trainer.experiment_name", name)
-    folder = project_root() / "GOLF" / "checkpoints" / Path(model.path).name / "golf" / str(trainer.experiment_name)
+    default("trainer.experiment_name", run_name(f"{task}_{config.method.name}", source, config.seed))
+    place_run_folder(trainer, model.path)
+
+
+def run_name(recipe: str, source: str, seed: int) -> str:
+    data_name = "starter" if source.startswith("starter:") else Path(source).name.partition(".")[0]
+    return re.sub(r"[^\w.-]+", "-", f"{recipe}_{data_name}_seed{seed}")
+
+
+def place_run_folder(trainer: DictConfig, model_path: str) -> None:
+    folder = project_root() / "GOLF" / "checkpoints" / Path(model_path).name / "golf" / str(trainer.experiment_name)
     trainer.default_local_dir = str(Path(trainer.default_local_dir or folder).expanduser().absolute())

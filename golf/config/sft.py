@@ -3,18 +3,16 @@
 import dataclasses
 import importlib.util
 import logging
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, cast
 
-from hydra import compose, initialize_config_dir
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from golf.config.checks import LOGGERS
-from golf.config.compose import RunConfig, listed, place_recipe_files, project_root
+from golf.config.checks import check_counts, check_loggers
+from golf.config.compose import RunConfig, compose_on_verl, listed, place_recipe_files, place_run_folder, run_name
 from golf.config.hardware import local_gpus
 from golf.config.overrides import apply_override, parse_overrides
 from golf.errors import UserError
@@ -104,12 +102,7 @@ def _own_name(key: str) -> str:
 def _defaults(hardware: str) -> DictConfig:
     if hardware not in ("cpu", "gpu"):
         raise UserError(f"there is no hardware={hardware}. Choose from cpu, gpu.")
-    verl = importlib.util.find_spec("verl")  # found, not imported, which would take seconds
-    assert verl and verl.origin
-    search_path = f"hydra.searchpath=['file://{Path(verl.origin).parent}/trainer/config']"
-    with initialize_config_dir(str(_FOLDER), version_base=None):
-        config = compose("sft", [search_path, f"sft_hardware={hardware}"])
-    OmegaConf.set_struct(config, False)
+    config = compose_on_verl("sft", {"sft_hardware": hardware})
     config.tasks = dataclasses.asdict(TaskSettings())
     if not importlib.util.find_spec("flash_attn"):
         config.model.override_config.attn_implementation = "sdpa"
@@ -142,11 +135,8 @@ def _fill_in(config: DictConfig) -> None:
     if data.train_batch_size is None and type(trainer.n_gpus_per_node) is int:
         data.train_batch_size = _ROWS_PER_GPU * trainer.n_gpus_per_node
 
-    source = listed(data.train_files)[0]
-    data_name = "starter" if source.startswith("starter:") else Path(source).name.partition(".")[0]
-    trainer.experiment_name = trainer.experiment_name or re.sub(r"[^\w.-]+", "-", f"sft_{data_name}_seed{config.seed}")
-    folder = project_root() / "GOLF" / "checkpoints" / Path(model.path).name / "golf" / str(trainer.experiment_name)
-    trainer.default_local_dir = str(Path(trainer.default_local_dir or folder).expanduser().absolute())
+    trainer.experiment_name = trainer.experiment_name or run_name("sft", listed(data.train_files)[0], config.seed)
+    place_run_folder(trainer, model.path)
 
 
 def _check(config: DictConfig) -> None:
@@ -155,15 +145,11 @@ def _check(config: DictConfig) -> None:
         if (value := OmegaConf.select(config, key)) not in choices:
             advice = "Leave it unset" if len(choices) == 1 else f"Use {' or '.join(map(str, choices))}"
             raise UserError(f"golf sft does not support {key}={value}. {advice}.")
-    for key in (*_COUNTS, *_OPTIONAL_COUNTS):
-        value = OmegaConf.select(config, key)
-        if not (type(value) is int and value > 0) and not (value is None and key in _OPTIONAL_COUNTS):
-            raise UserError(f"{key}={value} must be a whole number above 0")
+    check_counts(config, _COUNTS, _OPTIONAL_COUNTS)
     for key in ("seed", "trainer.test_freq", "trainer.save_freq"):
         if type(value := OmegaConf.select(config, key)) is not int:
             raise UserError(f"{key}={value} must be a whole number")
-    if unknown := set(trainer.logger) - set(LOGGERS):
-        raise UserError(f"trainer.logger has no backend {unknown.pop()}. Choose from {', '.join(LOGGERS)}.")
+    check_loggers(config)
 
     sequence_ranks = config.engine.ulysses_sequence_parallel_size
     if trainer.n_gpus_per_node % sequence_ranks or (sequence_ranks > 1 and not config.model.use_remove_padding):
