@@ -1,4 +1,12 @@
-"""The client against Atropos's own API server. docs/atropos.md says how to turn this on."""
+"""The client against Atropos's own API server. That needs only two of atroposlib's dependencies.
+
+To turn this test on:
+
+    python -m venv ../atropos-venv
+    ../atropos-venv/bin/pip install fastapi uvicorn
+    ../atropos-venv/bin/pip install --no-deps atroposlib==0.4.0
+    GOLF_ATROPOS_PYTHON=$PWD/../atropos-venv/bin/python pytest tests/atropos/test_real_api.py
+"""
 
 import os
 import socket

@@ -1,4 +1,4 @@
-"""Benchmarks that a language model judges. `runner.evaluate` runs one; docs/judged-benchmarks.md describes them."""
+"""Benchmarks that a language model judges. `runner.evaluate` runs one; docs/evaluation.md describes them."""
 
 BENCHMARKS = (
     "alpacaeval2",

@@ -1,4 +1,13 @@
-"""AlpacaEval 2, with the length control of Dubois et al. 2024 (arXiv 2404.04475)."""
+"""AlpacaEval 2, with the length control of Dubois et al. 2024 (arXiv 2404.04475).
+
+Each prompt is judged twice, with the sides swapped. A logistic model explains the wins by the model, the tanh of the
+standardised difference in characters, and the instruction's published difficulty. `score` is its prediction at equal
+lengths, and `win_rate` is the plain rate. The authors' games of a verbose and a terse baseline join the fit at weight
+0.1, so that cutting answers short does not pay.
+
+Files, from tatsu-lab/alpaca_eval: alpaca_eval_gpt4_baseline.json and df_gamed.csv (optional in a copy) on the hub, and
+the prompt alpaca_eval_clf.txt on GitHub.
+"""
 
 import csv
 import re

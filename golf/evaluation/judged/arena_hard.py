@@ -1,4 +1,12 @@
-"""Arena-Hard-Auto (Li et al. 2024, arXiv 2406.11939): two games against a baseline, with the sides swapped."""
+"""Arena-Hard-Auto (Li et al. 2024, arXiv 2406.11939): two games against a baseline, with the sides swapped.
+
+A game counts 100, 50 or 0, and a clear verdict (A>>B) counts three times. The creative prompts of v2 are played against
+gemini-2.0-flash-001 and scored apart, under `categories`. Style control is left out, because v2's leaderboard fits it
+over all its models at once.
+
+Files, from lmarena/arena-hard-auto: question.jsonl and model_answer/BASELINE.jsonl, and for the prompt
+config/arena-hard-v*.yaml and utils/judge_utils.py, which is parsed and never run.
+"""
 
 import ast
 from collections.abc import Sequence

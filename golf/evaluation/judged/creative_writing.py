@@ -1,4 +1,11 @@
-"""The rubric stage of EQ-Bench's Creative Writing v3 (Paech 2025)."""
+"""The rubric stage of EQ-Bench's Creative Writing v3 (Paech 2025).
+
+One judgment gives each of the published criteria 0 to 20, and a fault counts as 20 minus its number. The score is five
+times the mean over pieces. A piece under 500 characters is sampled up to three times, then left out.
+
+Files, from EQ-bench/creative-writing-bench: creative_writing_prompts_v3.json, creative_writing_criteria.txt and
+negative_criteria.txt, and the prompt creative_writing_judging_prompt.txt.
+"""
 
 import json
 import re

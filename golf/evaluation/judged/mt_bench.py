@@ -1,4 +1,9 @@
-"""MT-Bench (Zheng et al. 2023, arXiv 2306.05685): two turns, each rated from 1 to 10."""
+"""MT-Bench (Zheng et al. 2023, arXiv 2306.05685): two turns, each rated from 1 to 10.
+
+Math, reasoning and coding are rated against GPT-4's reference answers. The summary has means by turn and category.
+
+Files, from lm-sys/FastChat: question.jsonl and reference_answer/gpt-4.jsonl, and the prompts in judge_prompts.jsonl.
+"""
 
 from collections.abc import Sequence
 from typing import Any

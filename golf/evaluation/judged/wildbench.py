@@ -1,4 +1,12 @@
-"""WildBench v2 (Lin et al. 2024, arXiv 2406.04770): real users' conversations, each with a checklist."""
+"""WildBench v2 (Lin et al. 2024, arXiv 2406.04770): real users' conversations, each with a checklist.
+
+WB-Score takes one rating a prompt, and `task_macro` is the authors' weighted mean over five groups of tasks. WB-Reward
+takes one game, in a fixed random order, which counts 100, 50, 0, -50 or -100. `with_length_penalty` makes a slight win
+a tie if the winner is over 500 characters longer.
+
+Files, from allenai/WildBench: v2/test-00000-of-00001.parquet on the hub, and the prompts eval_template.score.v2.md and
+eval_template.pairwise.v2.md on GitHub.
+"""
 
 from collections.abc import Sequence
 from statistics import fmean
