@@ -2,17 +2,15 @@
 
 import logging
 import math
-import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 from golf.atropos.settings import ServerSettings, Settings
 from golf.chat_format import ChatFormat
-from golf.endpoint.connection import Connection, EndpointDown, RequestFailed, Unreachable
+from golf.endpoint.connection import Address, Connection, EndpointDown, RequestFailed, Unreachable
 from golf.endpoint.sampler import EndpointSampler
 from golf.errors import RunFailed, UserError
 from golf.evaluation.models import open_model
@@ -123,25 +121,23 @@ async def open_policy(settings: Settings, may_load: bool) -> AsyncIterator[Polic
         raise UserError("Name the inference server that the trainer updates: --openai.base_url http://HOST:PORT/v1.")
 
 
-def _address(server: ServerSettings) -> dict[str, str] | None:
+def _address(server: ServerSettings) -> Address | None:
     """The variables may belong to a judge, whose key must not go to another server."""
     if server.base_url:
-        return {"OPENAI_BASE_URL": server.base_url, "OPENAI_API_KEY": server.api_key or ""}
-    if url := os.environ.get("OPENAI_BASE_URL"):
-        return {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": server.api_key or os.environ.get("OPENAI_API_KEY", "")}
-    return None
+        return Address(server.base_url, server.api_key or "")
+    usual = Address.from_environment()
+    return Address(usual.url, server.api_key or usual.key) if usual.url else None
 
 
-async def _served(settings: Settings, address: dict[str, str], closing: AsyncExitStack) -> Policy:
+async def _served(settings: Settings, address: Address, closing: AsyncExitStack) -> Policy:
     env, server = settings.env, settings.openai
-    with patch.dict(os.environ, address):  # where a Connection looks
-        try:
-            routes = TokenRoutes(server.timeout, _RETRIES)
-        except UserError as error:
-            raise UserError(f"--openai.base_url or --openai.api_key: {error}") from None
-        closing.push_async_callback(routes.close)
-        texts = EndpointSampler(server.model_name, timeout=server.timeout, retries=_RETRIES)
-        closing.push_async_callback(texts.close)
+    try:
+        routes = TokenRoutes(address, server.timeout, _RETRIES)
+    except UserError as error:
+        raise UserError(f"--openai.base_url or --openai.api_key: {error}") from None
+    closing.push_async_callback(routes.close)
+    texts = EndpointSampler(server.model_name, address=address, timeout=server.timeout, retries=_RETRIES)
+    closing.push_async_callback(texts.close)
     model = await texts.model()
     chat = ChatFormat.load(env.tokenizer_name or model, {"enable_thinking": env.thinking_mode})
     logger.info("sampling from %s at %s", model, routes.name)

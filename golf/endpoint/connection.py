@@ -1,9 +1,10 @@
-"""The `openai` client, and the only code that sees the key. Nothing that leaves this module contains it."""
+"""The `openai` client, and the only code that uses the key. No reply or error that leaves here contains it."""
 
 import asyncio
 import json
 import os
 from collections.abc import Awaitable
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -26,12 +27,21 @@ class Unreachable(RequestFailed):
     """The endpoint did not answer at all."""
 
 
+@dataclass(frozen=True, repr=False)  # either part can hold a secret
+class Address:
+    url: str
+    key: str
+
+    @classmethod
+    def from_environment(cls) -> "Address":
+        return cls(os.environ.get("OPENAI_BASE_URL", ""), os.environ.get("OPENAI_API_KEY", ""))
+
+
 class Connection:
     """The client retries lost connections, timeouts, 408, 409, 429 and 5xx, and it honours Retry-After."""
 
-    def __init__(self, timeout: float, retries: int) -> None:
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
-        url = os.environ.get("OPENAI_BASE_URL", "").strip()
+    def __init__(self, address: Address, timeout: float, retries: int) -> None:
+        url, self._key = address.url.strip(), address.key.strip()
         if not url and not self._key:
             raise UserError(
                 "No endpoint is set. Set OPENAI_BASE_URL to an OpenAI-compatible server, such as "

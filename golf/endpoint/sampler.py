@@ -1,4 +1,4 @@
-"""A `Sampler` on the endpoint that OPENAI_BASE_URL and OPENAI_API_KEY name."""
+"""A `Sampler` on an endpoint, by default the one that OPENAI_BASE_URL and OPENAI_API_KEY name."""
 
 import asyncio
 import copy
@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from golf.endpoint.cache import ReplyCache
-from golf.endpoint.connection import Connection, EndpointDown, RequestFailed, Unreachable
+from golf.endpoint.connection import Address, Connection, EndpointDown, RequestFailed, Unreachable
 from golf.errors import UserError
 from golf.types import Message, Sample, Sampling, StopReason
 
@@ -24,13 +24,14 @@ class EndpointSampler:
         self,
         model: str | None = None,
         *,
+        address: Address | None = None,
         concurrency: int = 64,
         timeout: float = 120.0,
         retries: int = 4,
         cache_dir: str | None = None,
     ) -> None:
         self._model = model
-        self._connection = Connection(timeout, retries)
+        self._connection = Connection(address or Address.from_environment(), timeout, retries)
         self._cache = ReplyCache(cache_dir) if cache_dir else None
         self._slots = asyncio.Semaphore(concurrency)
         self._listing = asyncio.Lock()

@@ -1,13 +1,13 @@
 """All that decides one model's answers."""
 
 import hashlib
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from golf.endpoint.connection import Address
 from golf.evaluation.benchmarks import Dataset
 from golf.evaluation.models import template_kwargs, uses_gpus
 from golf.evaluation.overrides import Overrides
@@ -119,7 +119,7 @@ def _without_pace(settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
 
 def _address() -> str:
     """An address can hold a password, so only its digest is saved."""
-    return _digest(os.environ.get("OPENAI_BASE_URL", "").strip().rstrip("/").encode())
+    return _digest(Address.from_environment().url.strip().rstrip("/").encode())
 
 
 def _digest(content: bytes) -> str:
