@@ -4,7 +4,7 @@ import argparse
 import importlib
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from golf.errors import GraderDown, RunFailed, UserError
 
@@ -39,9 +39,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Overrides may stand on both sides of a flag, which argparse cannot combine with a command's own subcommands.
     intermixed = getattr(command, "INTERMIXED", True)
     parse = command_parser.parse_intermixed_args if intermixed else command_parser.parse_args
+    return exit_status(lambda: command.run(parse(chosen.arguments)))
+
+
+def exit_status(command: Callable[[], None]) -> int:
+    """Runs `command`. Its warnings, and any error that we foresaw, each become one message on standard error."""
     _show_warnings()
     try:
-        command.run(parse(chosen.arguments))
+        command()
     except (UserError, GraderDown, RunFailed) as error:
         print(f"golf: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1

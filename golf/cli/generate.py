@@ -3,17 +3,16 @@
 import argparse
 import asyncio
 import json
-import logging
 import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from golf.cli import sampling
+from golf.cli import exit_status, sampling
 from golf.cli.models import load_model
 from golf.data.reading import read_rows
-from golf.errors import GraderDown, RunFailed, UserError
+from golf.errors import RunFailed, UserError
 from golf.evaluation import released
 from golf.evaluation.benchmarks import Dataset, load_dataset
 from golf.evaluation.comparison import graded_responses
@@ -58,15 +57,7 @@ def main(argv: Sequence[str], pass_k: bool) -> int:
     for name in _IDLE_FLAGS:
         add(name, nargs="?", const="True", help="has no effect")
     args = parser.parse_args(argv)
-    logging.basicConfig(format="golf: %(message)s")
-    try:
-        asyncio.run(_run(args, pass_k))
-    except (UserError, GraderDown, RunFailed) as error:
-        print(f"golf: {error}", file=sys.stderr)
-        return 2 if isinstance(error, UserError) else 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return exit_status(lambda: asyncio.run(_run(args, pass_k)))
 
 
 async def _run(args: argparse.Namespace, pass_k: bool) -> None:

@@ -1,28 +1,21 @@
 """`golf train`"""
 
 import argparse
-import logging
 import os
 import sys
 
-from golf.errors import UserError
-
-logger = logging.getLogger(__name__)
+from golf.cli.training import add_training_arguments, prepare_missing_data
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "overrides",
-        nargs="*",
-        metavar="key=value",
-        help="task=math|if|code|wildchat|bleu|path.py:function, method=golf|grpo, hardware=cpu|gpu, seed=0, "
+    add_training_arguments(
+        parser,
+        "task=math|if|code|wildchat|bleu|path.py:function, method=golf|grpo, hardware=cpu|gpu, seed=0, "
         "or any key of verl's or ours",
     )
-    parser.add_argument("--dry-run", action="store_true", help="check config and data, print the plan, and stop")
 
 
 def run(args: argparse.Namespace) -> None:
-    from golf.cli import main
     from golf.cli.models import load_model
     from golf.config.compose import compose_run
     from golf.engine import collect_garbage_rarely
@@ -32,10 +25,7 @@ def run(args: argparse.Namespace) -> None:
     collect_garbage_rarely()
     settings = compose_run(args.overrides)
     config = settings.config
-    if missing := [file for file in settings.recipe_files if not file.exists()]:
-        logger.info("preparing the recipe's data in %s", missing[0].parent)
-        if main(["data", config.task, "--output-dir", str(missing[0].parent)]):
-            raise UserError("the recipe's data could not be prepared. Name your own with data.train_files=<file>.")
+    prepare_missing_data(config.task, settings.recipe_files)
 
     reward_models = any(key.startswith("tasks.reference") for key in settings.user_keys)
     may_need_torch = (

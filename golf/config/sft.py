@@ -65,9 +65,10 @@ def compose_sft(arguments: Sequence[str]) -> RunConfig:
         raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
 
 
-def data_ranks(config: DictConfig) -> int:
-    """The number of ranks that take different rows."""
-    return config.trainer.n_gpus_per_node // config.engine.ulysses_sequence_parallel_size
+def batch_unit(config: DictConfig) -> int:
+    """A batch splits evenly among the ranks and their micro-batches if it is a multiple of this."""
+    data_ranks = config.trainer.n_gpus_per_node // config.engine.ulysses_sequence_parallel_size
+    return data_ranks * (1 if config.data.use_dynamic_bsz else config.data.micro_batch_size_per_gpu)
 
 
 def _compose_sft(arguments: Sequence[str]) -> RunConfig:
@@ -157,8 +158,7 @@ def _check(config: DictConfig) -> None:
             f"engine.ulysses_sequence_parallel_size={sequence_ranks} must divide the run's "
             f"{trainer.n_gpus_per_node} ranks, and it needs GPUs with flash-attn."
         )
-    unit = data_ranks(config) * (1 if data.use_dynamic_bsz else data.micro_batch_size_per_gpu)
-    if data.train_batch_size % unit:
+    if data.train_batch_size % (unit := batch_unit(config)):
         raise UserError(f"data.train_batch_size={data.train_batch_size} must be a multiple of {unit} for these ranks")
     if data.use_dynamic_bsz and data.max_token_len_per_gpu * sequence_ranks < data.max_length:
         raise UserError(f"data.max_token_len_per_gpu must be at least data.max_length={data.max_length}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from omegaconf import DictConfig
 
-from golf.config.sft import data_ranks
+from golf.config.sft import batch_unit
 from golf.seeds import derive_seed
 
 
@@ -41,9 +41,8 @@ class Job:
 
     def validation_batch(self) -> list[Row]:
         """All rows at once, so that the loss is one mean over tokens. Rows without a loss even out the ranks."""
-        data = self.config.data
-        unit = data_ranks(self.config) * (1 if data.use_dynamic_bsz else data.micro_batch_size_per_gpu)
-        return [*self.validation, *[Row(self.validation[0].prompt, ())] * (-len(self.validation) % unit)]
+        missing = -len(self.validation) % batch_unit(self.config)
+        return [*self.validation, *[Row(self.validation[0].prompt, ())] * missing]
 
     def validates(self, step: int) -> bool:
         frequency = self.config.trainer.test_freq
