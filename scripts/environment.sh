@@ -1,7 +1,7 @@
 # Sourced by every launcher. Sets $PYTHON to an interpreter that has GOLF's dependencies, installing them the first time.
 set -eu
 
-GOLF_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+GOLF_ROOT=$(CDPATH="" cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 export PYTHONPATH="$GOLF_ROOT${PYTHONPATH:+:$PYTHONPATH}"
 export PROJECT_ROOT="${PROJECT_ROOT:-$GOLF_ROOT}"
 

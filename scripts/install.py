@@ -1,7 +1,7 @@
 """Prints the path of a Python that has GOLF's dependencies and the extras named, installing what is missing.
 
 The active environment is used if it has verl and torch, and is only ever added to. Otherwise it is `.venv`.
-This runs before anything is installed, so it uses the standard library alone.
+This runs before anything is installed, so it uses the standard library alone, and that of Python 3.9, as macOS has it.
 """
 
 import os
@@ -11,16 +11,16 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 from importlib.metadata import distributions
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
+SUPPORTED = ("3.12", "3.11", "3.10")  # by verl
 
 
 def installed() -> dict:
-    return {normalised(found.name): found.version for found in distributions() if found.name}
+    return {normalised(name): found.version for found in distributions() if (name := found.metadata.get("Name"))}
 
 
 def normalised(name: str) -> str:
@@ -44,6 +44,22 @@ def has_gpu() -> bool:
     )
 
 
+def supported_python() -> str:
+    if ".".join(platform.python_version_tuple()[:2]) in SUPPORTED:
+        return sys.executable
+    for python in filter(None, (shutil.which(f"python{version}") for version in SUPPORTED)):
+        if subprocess.run([python, "-V"], capture_output=True).returncode == 0:  # pyenv's shims may lead nowhere
+            return python
+    sys.exit(f"golf: verl needs Python 3.10 to 3.12, and python3 is {platform.python_version()}. Put one on the PATH.")
+
+
+def make_venv() -> None:
+    python = supported_python()
+    print(f"golf: making {VENV}", file=sys.stderr)
+    if subprocess.run([python, "-m", "venv", str(VENV)], stdout=sys.stderr).returncode:
+        sys.exit(f"golf: {python} could not make {VENV}; its reasons are above.")
+
+
 def pip_install(*arguments: str) -> None:
     if subprocess.run([sys.executable, "-m", "pip", "install", *arguments], stdout=sys.stderr).returncode:
         sys.exit(f"golf: pip could not complete {sys.prefix}; its reasons are above.")
@@ -54,10 +70,7 @@ def main(extras: list) -> None:
     in_our_venv = Path(sys.prefix).resolve() == VENV.resolve()
     if not in_our_venv and not {"verl", "torch"} <= have.keys():
         if not (VENV / "bin" / "pip").exists():
-            if not (3, 10) <= sys.version_info[:2] <= (3, 12):
-                sys.exit(f"golf: verl needs Python 3.10 to 3.12, and python3 is {platform.python_version()}.")
-            print(f"golf: making {VENV}", file=sys.stderr)
-            venv.create(VENV, with_pip=True)
+            make_venv()
         python = str(VENV / "bin" / "python")
         os.execv(python, [python, __file__, *extras])
 
