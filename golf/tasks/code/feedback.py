@@ -44,6 +44,7 @@ class FinishedTest:
             Exceeded.MEMORY: f"Memory limit exceeded ({self.limits.memory_bytes // MIB} MiB).",
             Exceeded.PROCESSES: f"The program started more than {self.limits.processes} processes or threads.",
             Exceeded.OUTPUT: f"The program printed more than {self.limits.output_bytes // MIB} MiB.",
+            Exceeded.FILES: f"The program made more than {self.limits.disk_entries:,} files.",
         }[exceeded]
         return self._failure("timeout" if exceeded is Exceeded.TIME else "error", headline, self._input())
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Sequence
 
 from golf.errors import UserError
@@ -18,11 +19,17 @@ from golf.types import DataRow, Grade, NoVerdict, Problem, Sample, Verdict
 logger = logging.getLogger(__name__)
 
 CAUSES = ("wrong_answer", "error", "timeout", "no_program")
-REMEDIES = """Do one of these:
+_GIVE_UP = (
+    "Set tasks.code.sandbox=subprocess. Generated programs can then read and change your files and use the network."
+)
+REMEDIES = f"""Do one of these:
   - Install bubblewrap 0.8 or later: `apt-get install bubblewrap`, or `conda install -c conda-forge bubblewrap`.
   - If it is installed, let it make namespaces: start a container with `--privileged`; on Ubuntu 24.04, give bwrap
     an AppArmor profile that allows `userns`.
-  - Set tasks.code.sandbox=subprocess. Generated programs can then read and change your files and use the network."""
+  - {_GIVE_UP}"""
+REMEDIES_WITHOUT_LINUX = f"""Do one of these:
+  - Run GOLF in a Linux container or virtual machine.
+  - {_GIVE_UP}"""
 
 
 class CodeTask(Task):
@@ -47,7 +54,7 @@ class CodeTask(Task):
             if outcome.stdout != "7\n":
                 raise SandboxError(f"Python does not work in it: {outcome.stderr.strip()[-500:]}")
         except SandboxError as error:
-            remedies = f"\n{REMEDIES}" if isolated else ""
+            remedies = f"\n{REMEDIES if sys.platform == 'linux' else REMEDIES_WITHOUT_LINUX}" if isolated else ""
             raise UserError(f"The code task cannot start its sandbox: {error}.{remedies}") from None
         finally:
             await sandbox.close()

@@ -1,81 +1,43 @@
-"""The process that runs math-verify. It answers each JSON line, `[reference]` or `[reference, answer]`, with a bool.
+"""The process that runs math-verify. It answers `(reference,)` or `(reference, answer)` with a bool.
 
-The kernel enforces the limits, because one `pow` in C can outlast any Python signal handler. The process ends when
-its input closes, and so with its parent.
+The kernel enforces the limits, because one `pow` in C can outlast any Python signal handler.
 """
 
-import json
 import logging
-import re
+import os
 import resource
 import signal
 import sys
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any
+from multiprocessing.connection import Connection
+from pathlib import Path
 
-import sympy
-from latex2sympy2_extended import NormalizationConfig
-from math_verify import LatexExtractionConfig, parse, verify
-
-# Its own removal of units would read `4t` and `4ab` as 4.
-_LATEX = LatexExtractionConfig(
-    boxed_match_priority=-1,
-    normalization_config=NormalizationConfig(units=False, malformed_operators=True, nits=True, boxed="none"),
-)
-_DECIMAL = re.compile(r"(?<![\d.])(\d*)\.(\d+)(?![\d.]| ?\\?%|[eE][-+]?\d)")
-_SCIENTIFIC = re.compile(r"(?<=\d)[eE](-?\d+)(?![\w^])")
-_DIGITS_COMPARED = 100
+from golf.errors import GraderDown
+from golf.tasks.math.settings import MathSettings
 
 
-@lru_cache(maxsize=1024)
-def read(latex: str) -> Any:
-    # math-verify rounds decimals to six places, but compares fractions exactly.
-    latex = _SCIENTIFIC.sub(r"\\cdot 10^{\1}", latex) if re.search(r"\.\d+[eE]-?\d", latex) else latex
-    latex = _DECIMAL.sub(lambda match: rf"\frac{{{match[1]}{match[2]}}}{{1{'0' * len(match[2])}}}", latex)
-    found = parse(f"$${latex}$$", [_LATEX], "no_fallback", "first_match", parsing_timeout=None)
-    return found[0] if found else None
-
-
-def equal(reference: Any, answer: Any) -> bool:
-    if answer is None or _provably_different(reference, answer):
-        return False
-    return verify(
-        reference, answer, numeric_precision=_DIGITS_COMPARED, allow_set_relation_comp=True, timeout_seconds=None
-    )
-
-
-def _provably_different(reference: Any, answer: Any) -> bool:
-    """math-verify takes any tiny difference for zero, and so 1/200! for 1/201!."""
-    if not all(isinstance(side, sympy.Expr) and side.is_number for side in (reference, answer)):
-        return False
-    try:
-        difference = (reference.doit() - answer.doit()).evalf(strict=True)
-        return bool(difference.is_finite and difference.is_zero is False)
-    except Exception:  # Above all PrecisionExhausted, which is how an unsimplified zero looks.
-        return False
-
-
-def serve(cpu_seconds: float, memory_mb: int) -> None:
-    replies, sys.stdout = sys.stdout, sys.stderr
+def serve(parent: Connection, settings: MathSettings) -> None:
     logging.disable()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115  # The libraries complain of bad formulas.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
-    # This also loads the parser and the simplifier, so that no answer pays for that.
-    if not equal(read(r"\frac{x^2-1}{x+1}"), read("x-1")):
-        sys.exit("math-verify cannot compare a simple pair of formulas")
-    with suppress(ValueError, OSError):  # macOS has no such limit.
-        resource.setrlimit(resource.RLIMIT_AS, (memory_mb * 2**20,) * 2)
-    print(json.dumps(True), file=replies, flush=True)
+    try:
+        from golf.tasks.math.algebra import equal, read
 
-    for line in sys.stdin:
-        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
-        reference, *answers = map(read, json.loads(line))
+        # This also loads the parser and the simplifier, so that no answer pays for that.
+        if not equal(read(r"\frac{x^2-1}{x+1}"), read("x-1")):
+            raise RuntimeError("it cannot compare a simple pair of formulas")
+    except Exception as error:
+        parent.send(GraderDown(f"The math grader cannot start: {error!r}. Check that math-verify is installed."))
+        return
+    with suppress(ValueError, OSError):  # macOS has no such limit.
+        resource.setrlimit(resource.RLIMIT_AS, (settings.memory_mb * 2**20,) * 2)
+    parent.send(False)
+
+    while True:
+        number, formulas = parent.recv()
+        signal.setitimer(signal.ITIMER_PROF, settings.cpu_seconds)
+        reference, *answers = map(read, formulas)
         reply = reference is not None and all(equal(reference, answer) for answer in answers)
         signal.setitimer(signal.ITIMER_PROF, 0)
-        print(json.dumps(reply), file=replies, flush=True)
-
-
-if __name__ == "__main__":
-    serve(float(sys.argv[1]), int(sys.argv[2]))
+        parent.send((number, reply))

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import golf
-from golf.tasks.code.sandbox import bubblewrap
+from golf.tasks.code.sandbox import bubblewrap, runner, seccomp
 from golf.tasks.code.sandbox.runner import MIB, Exceeded, Limits, Sandbox, SandboxError
 
 both_modes = pytest.mark.parametrize("isolated", [True, False], ids=["bubblewrap", "subprocess"])
@@ -115,6 +115,50 @@ def test_a_server_on_loopback_is_out_of_reach():
         program = f"import socket; socket.create_connection({server.getsockname()})"
         assert run(program, isolated=False).exit_code == 0
         assert "ConnectionRefusedError" in run(program).stderr
+
+
+def test_unix_sockets_are_out_of_reach(tmp_path_factory):
+    for address in (str(tmp_path_factory.mktemp("s") / "s"), f"\0golf-{uuid.uuid4()}"):
+        with socket.create_server(address, family=socket.AF_UNIX):
+            program = f"import socket; socket.socket(socket.AF_UNIX).connect({address!r})"
+            assert [run(program, isolated=isolated).exit_code for isolated in (False, True)] == [0, 1]
+
+
+@pytest.mark.skipif(not seccomp.program(os.uname().machine), reason="has no filter for this processor")
+def test_memory_and_disk_that_no_limit_counts_are_refused():
+    program = """
+import ctypes, errno, os, socket
+libc = ctypes.CDLL(None, use_errno=True)
+for call in (
+    lambda: libc.memfd_create(b"hoard", 0),
+    lambda: libc.shmget(0, 1 << 20, 0o1600),
+    lambda: libc.fallocate(2, 1, ctypes.c_long(0), ctypes.c_long(1 << 20)),  # 1 keeps the file's size
+    lambda: libc.socket(socket.AF_NETLINK, socket.SOCK_RAW, 0),
+):
+    print(call(), errno.errorcode.get(ctypes.get_errno()))
+"""
+    assert run(program).stdout == "-1 ENOSYS\n" * 4
+
+
+def test_empty_files_are_counted():
+    assert run("import os\nfor n in range(200): os.mkdir(str(n))", disk_entries=100).exceeded is Exceeded.FILES
+
+
+def test_a_program_cannot_end_or_stop_its_supervisor():
+    outcome = run("import os, signal; os.kill(1, signal.SIGKILL); os.kill(1, signal.SIGSTOP); print('on')")
+    assert (outcome.stdout, outcome.exit_code) == ("on\n", 0)
+
+
+@pytest.mark.parametrize(
+    ("program", "limits", "exceeded"),
+    [
+        ("import time; data = b'x' * (40 << 20); time.sleep(60)", {"memory_bytes": 100 * MIB}, Exceeded.MEMORY),
+        ("import time; time.sleep(60)", {"processes": 3}, Exceeded.PROCESSES),
+    ],
+)
+def test_limits_hold_without_proc(monkeypatch, program, limits, exceeded):
+    monkeypatch.setattr(runner, "HAS_PROC", False)
+    assert run(f"import os; os.fork(); os.fork(); {program}", isolated=False, **limits).exceeded is exceeded
 
 
 @both_modes

@@ -1,6 +1,5 @@
 import asyncio
 import pickle
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +7,7 @@ import psutil
 import pytest
 
 from golf.errors import GraderDown
+from golf.tasks.math import pool
 from golf.types import NoVerdict, Sample
 from tests.tasks.math.helpers import grade, row
 
@@ -18,6 +18,10 @@ TOWER = r"\boxed{7^{7^{7^{7}}}}"
 def new_processes():
     before = set(psutil.Process().children())
     return lambda: list(set(psutil.Process().children()) - before)
+
+
+def pythons(processes):
+    return [process for process in processes if "golf.tasks.math.worker" in process.cmdline()]
 
 
 def test_grading_works_off_the_main_thread(task):
@@ -48,7 +52,7 @@ def test_waiting_is_not_charged_and_a_lost_worker_is_no_verdict(make_task, new_p
     task = make_task(workers=1, cpu_seconds=0.5)
     problem = task.problem(row(question="?", answer="5"))
     assert grade(task, "5", r"\boxed{\sqrt{25}}").passed
-    (worker,) = new_processes()
+    (worker,) = pythons(new_processes())
     if sys.platform == "linux":
         assert worker.rlimit(psutil.RLIMIT_AS)[0] == 1024 * 2**20
         assert not any("torch" in library.path for library in worker.memory_maps())
@@ -68,35 +72,20 @@ def test_waiting_is_not_charged_and_a_lost_worker_is_no_verdict(make_task, new_p
     assert grade(task, "5", r"\boxed{2+3}").passed
 
 
-def test_workers_end_with_their_parent(tmp_path):
-    script = tmp_path / "unguarded.py"
-    script.write_text(
-        "import asyncio\n"
-        "from golf.tasks.math.pool import WorkerPool\n"
-        "from golf.tasks.math.settings import MathSettings\n"
-        "pool = WorkerPool(MathSettings())\n"
-        "print(asyncio.run(pool.equal('x', 'x')), flush=True)\n"
-        "input()\n"
-    )
-    with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as parent:
-        assert parent.stdout.readline() == "True\n"
-        (worker,) = psutil.Process(parent.pid).children()
-        parent.kill()
-    for _ in range(600):
-        try:
-            if worker.status() == psutil.STATUS_ZOMBIE:
-                return
-            worker.wait(0.1)
-        except psutil.NoSuchProcess:
-            return
-        except psutil.TimeoutExpired:
-            pass
-    pytest.fail("the worker outlived its parent")
+def test_a_hung_worker_is_no_verdict_and_is_replaced(make_task, new_processes, monkeypatch):
+    monkeypatch.setattr(pool, "stall_seconds", lambda settings: 2)
+    task = make_task(workers=1)
+    assert grade(task, "5", r"\boxed{\sqrt{25}}").passed
+    (worker,) = pythons(new_processes())
+    worker.suspend()
+    assert "did not reply" in grade(task, "5", r"\boxed{2+3}").error
+    assert not worker.is_running()
+    assert grade(task, "5", r"\boxed{2+3}").passed
 
 
 def test_a_broken_installation_stops_the_run(make_task, tmp_path, monkeypatch):
     (tmp_path / "sympy.py").write_text("raise ImportError('sympy is broken')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(GraderDown, match="sympy is broken"):
         grade(make_task(), "x + 1", r"\boxed{1 + x}")
 

@@ -1,12 +1,14 @@
 """Run this Python program with this input under these limits."""
 
 import asyncio
+import importlib.util
 import marshal
 import os
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -18,10 +20,12 @@ from pathlib import Path
 from threading import Event
 from typing import IO
 
-from golf.tasks.code.sandbox import bubblewrap
+from golf.tasks.code.sandbox import bubblewrap, seccomp
 
 MIB = 1 << 20
 SUPERVISOR = Path(__file__).with_name("supervisor.py").read_text(encoding="utf-8")
+PARTING_SECONDS = 10
+HAS_PROC = sys.platform == "linux"
 ENVIRONMENT = {
     "PATH": "/usr/bin:/bin",
     "LANG": "C.UTF-8",
@@ -41,6 +45,7 @@ class Limits:
     processes: int = 32  # threads count too
     output_bytes: int = 16 * MIB  # of standard output, of standard error and of any one file
     disk_bytes: int = 64 * MIB
+    disk_entries: int = 20_000  # files and folders; even an empty one takes the kernel's memory
 
     @property
     def sleep_seconds(self) -> float:
@@ -58,6 +63,7 @@ class Exceeded(Enum):
     MEMORY = "memory"
     PROCESSES = "processes"
     OUTPUT = "output"
+    FILES = "files"
 
 
 @dataclass(frozen=True)
@@ -88,10 +94,16 @@ class Sandbox:
         """Runs `program` as `main.py`, in an empty folder that also holds `files`. Cancelling ends the program."""
         cancelled = Event()
         all_files = {**(files or {}), "main.py": program.encode(errors="replace")}
+
+        async def once() -> Outcome:
+            running = self._threads.submit(self._run, all_files, stdin, limits or Limits(), cancelled)
+            return await asyncio.wrap_future(running)
+
         try:
-            return await asyncio.wrap_future(
-                self._threads.submit(self._run, all_files, stdin, limits or Limits(), cancelled)
-            )
+            # A kill may come from outside, as when memory is short. Only one that recurs is the program's.
+            outcome = await once()
+            killed = not outcome.exceeded and -outcome.exit_code in (signal.SIGKILL, signal.SIGTERM)
+            return await once() if killed else outcome
         except OSError as error:
             raise SandboxError(str(error)) from error
         finally:
@@ -108,6 +120,8 @@ class Sandbox:
             "files": files,
             "import_paths": [str(folder.parent) for folder in bubblewrap.package_folders()],
             "kernel_counts_processes": self.isolated and bubblewrap.kernel_counts_processes(),
+            "filter": seccomp.program(os.uname().machine) if self.isolated else b"",
+            "psutil_path": None if HAS_PROC else _psutil_path(),
         }
         with ExitStack() as stack:
             streams = [stack.enter_context(_stream(text)) for text in (stdin, "", "")]
@@ -140,6 +154,8 @@ class Sandbox:
     def _confinement(self, disk_bytes: int) -> list[str]:
         if not self.isolated:
             return []
+        if sys.platform != "linux":
+            raise SandboxError("bubblewrap needs Linux")
         bwrap = shutil.which("bwrap")
         if not bwrap:
             raise SandboxError("bubblewrap (bwrap) is not on PATH")
@@ -159,12 +175,12 @@ class Sandbox:
                     return control.recv(100).decode()
         except ConnectionError:
             return ""
-        raise SandboxError(f"the machine is so busy that a program did not get its CPU time in {wall_seconds:.0f} s")
+        raise SandboxError(f"it gave no report in {wall_seconds:.0f} s: it hung, or the machine is too busy")
 
     def _end(self, process: subprocess.Popen) -> None:
         """The supervisor takes everything with it once its socket closes. This is for one that cannot."""
         with suppress(subprocess.TimeoutExpired):
-            process.wait(timeout=10)
+            process.wait(timeout=PARTING_SECONDS)
         if process.returncode is None or not self.isolated:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -173,6 +189,13 @@ class Sandbox:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _psutil_path() -> str:
+    spec = importlib.util.find_spec("psutil")
+    if not spec or not spec.origin:
+        raise SandboxError("psutil is not installed")
+    return str(Path(spec.origin).parents[1])
 
 
 def _stream(text: str) -> IO[bytes]:

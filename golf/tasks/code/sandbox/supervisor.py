@@ -15,8 +15,9 @@ import sys
 import time
 
 TICK = 0.05
-PR_SET_DUMPABLE = 4
+PR_SET_DUMPABLE, PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 4, 22, 2
 PROGRAM_FILE = "main.py"
+SCRATCH = ("/tmp", "/dev/shm")
 
 
 def main() -> None:
@@ -30,6 +31,7 @@ def main() -> None:
     # Process 1 receives no signal from its own namespace unless it has a handler, as Python has for SIGINT.
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     allow_tracing(False)
+    apply_filter(job["filter"])
     child = os.fork()
     if child == 0:
         allow_tracing(True)
@@ -51,6 +53,17 @@ def allow_tracing(allowed: bool) -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, int(allowed), 0, 0, 0)
+
+
+def apply_filter(program: bytes) -> None:
+    """Before the fork, so that a failure is the sandbox's and not the program's."""
+    if program:
+        import ctypes
+
+        address = ctypes.cast(program, ctypes.c_void_p).value
+        header = (ctypes.c_size_t * 2)(len(program) // 8, address)  # struct sock_fprog
+        if ctypes.CDLL(None).prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, header, 0, 0):
+            sys.exit("the kernel refused the system-call filter")
 
 
 def apply_limits(job: dict) -> None:
@@ -98,14 +111,17 @@ def watch(child: int, control: int, job: dict) -> str:
     os.set_blocking(wake, False)
     _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     _signal.signal(_signal.SIGCHLD, lambda *_: None)
-    next_look, asleep = time.monotonic() + TICK, 0.0
+    next_look, asleep, usage = time.monotonic() + TICK, 0.0, Usage()
     while True:
         ended, status = os.waitpid(-1, os.WNOHANG)
         if ended == child:
             return f"{os.waitstatus_to_exitcode(status)} {exceeded(job, Usage()) or '-'}"
         if time.monotonic() >= next_look:
-            usage = Usage()
-            usage.add_living_processes()
+            before, usage = usage, Usage()
+            if job["psutil_path"]:
+                usage.add_without_proc(job["psutil_path"], before)
+            else:
+                usage.add_living_processes()
             # Waiting for a core is not sleep, so a busy machine never uses up a program's time.
             asleep += 0 if usage.runnable else TICK
             limit = "time" if asleep > job["sleep_seconds"] else exceeded(job, usage)
@@ -130,7 +146,7 @@ class Usage:
 
     def add_living_processes(self) -> None:
         me = os.getpid()
-        for pid in os.listdir("/proc") if sys.platform == "linux" else []:
+        for pid in os.listdir("/proc"):
             try:
                 if pid.isdigit() and int(pid) != me and me in (1, os.getsid(int(pid))):
                     stat = read_stat(f"/proc/{pid}")
@@ -142,6 +158,21 @@ class Usage:
             except OSError:
                 pass  # It has just ended.
 
+    def add_without_proc(self, psutil_path: str, before: "Usage") -> None:
+        """For macOS. It calls sleeping processes running, so only the use of CPU time shows that one is awake."""
+        if psutil_path not in sys.path:
+            sys.path.append(psutil_path)
+        import psutil
+
+        for process in psutil.Process().children(recursive=True):
+            try:
+                self.cpu_seconds += sum(process.cpu_times()[:4])
+                self.threads += process.num_threads()
+                self.memory_bytes += process.memory_info().rss
+            except psutil.Error:
+                continue  # It has just ended.
+        self.runnable = self.cpu_seconds > before.cpu_seconds
+
 
 def read_stat(folder: str) -> list[bytes]:
     """Returns the fields of proc_pid_stat(5) from the third on."""
@@ -152,6 +183,8 @@ def read_stat(folder: str) -> list[bytes]:
 def exceeded(job: dict, usage: Usage) -> str | None:
     if max(os.fstat(1).st_size, os.fstat(2).st_size) > job["output_bytes"]:
         return "output"
+    if os.getpid() == 1 and any(s.f_files - s.f_ffree > job["disk_entries"] for s in map(os.statvfs, SCRATCH)):
+        return "files"
     if usage.cpu_seconds > job["cpu_seconds"]:
         return "time"
     if usage.memory_bytes > job["memory_bytes"]:
