@@ -48,6 +48,12 @@ class ChatFormat:
     def prompt_tokens(self, messages: Sequence[Message]) -> list[int]:
         return self.text_tokens(self._render(messages))
 
+    def tokens_to_continue(self, messages: Sequence[Message]) -> list[int]:
+        """If the last message is the assistant's, its turn stays open."""
+        if messages[-1]["role"] == "assistant":
+            return self.prompt_tokens(messages[:-1]) + self.text_tokens(messages[-1]["content"])
+        return self.prompt_tokens(messages)
+
     def prompt_lengths(self, conversations: Sequence[Sequence[Message]], chunk: int = 512) -> list[int]:
         lengths: list[int] = []
         for start in range(0, len(conversations), chunk):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -43,20 +43,24 @@ class Decoder:
             self._running = asyncio.create_task(self._run())
         await finished
 
-    async def load_weights(self, weights: Mapping[str, torch.Tensor]) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._load, weights)
-
-    def set_adapter(self, layer: str, down: torch.Tensor, up: torch.Tensor) -> None:
-        self._model.get_submodule(layer).adapter = (down, up)
-
-    def _load(self, weights: Mapping[str, torch.Tensor]) -> None:
-        for name, weight in weights.items():
+    def load_weights(self, weights: Iterable[tuple[str, torch.Tensor]]) -> None:
+        """Copies those of linear layers and shares the rest, which must not change while a request runs."""
+        for name, weight in weights:
             path, _, attribute = name.rpartition(".")
             module = self._model.get_submodule(path)
             if isinstance(module, PackedLinear) and attribute == "weight":
                 module.load(weight)
             else:
-                getattr(module, attribute).copy_(weight)
+                getattr(module, attribute).data = weight.detach().float()
+
+    def drop_weights(self) -> None:
+        """Frees the copies until the next `load_weights`."""
+        for module in self._model.modules():
+            if isinstance(module, PackedLinear):
+                module.drop()
+
+    def set_adapter(self, layer: str, down: torch.Tensor, up: torch.Tensor) -> None:
+        self._model.get_submodule(layer).adapter = (down, up)
 
     async def _run(self) -> None:
         active: dict[Request, asyncio.Future[None]] = {}

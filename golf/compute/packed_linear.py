@@ -12,14 +12,14 @@ class PackedLinear(nn.Module):
         self.bias = linear.bias
         self.adapter: tuple[torch.Tensor, torch.Tensor] | None = None  # LoRA's two factors, already scaled
         self._packed = torch.backends.mkldnn.is_available()  # not on Apple silicon
-        self._weight = self._pack(linear.weight)
+        self.load(linear.weight)
 
     def load(self, weight: torch.Tensor) -> None:
-        self._weight.copy_(self._pack(weight))  # in place, or each sync would fragment the heap further
-
-    def _pack(self, weight: torch.Tensor) -> torch.Tensor:
         weight = weight.detach().float()
-        return torch.ops.mkldnn._reorder_linear_weight(weight, 16) if self._packed else weight.clone()
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 16) if self._packed else weight
+
+    def drop(self) -> None:
+        self._weight = torch.empty(0)
 
     def forward(self, hidden: torch.Tensor) -> torch.Tensor:
         if self._packed:

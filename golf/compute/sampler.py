@@ -32,10 +32,7 @@ class LocalSampler:
         return [self.chat.sample(done.tokens, done.log_probs, sampling.stop) for done in continuations]
 
     async def score(self, messages: Sequence[Message], continuations: Sequence[str]) -> list[float]:
-        if messages[-1]["role"] == "assistant":
-            prompt = self.chat.prompt_tokens(messages[:-1]) + self.chat.text_tokens(messages[-1]["content"])
-        else:
-            prompt = self.chat.prompt_tokens(messages)
+        prompt = self.chat.tokens_to_continue(messages)
         forced = [Continuation(random.Random(0), self.chat.text_tokens(text)) for text in continuations]
         await self._decoder.decode(Request(prompt, forced, Sampling(max_tokens=0, temperature=0)))
         return [sum(done.log_probs) for done in forced]

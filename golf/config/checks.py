@@ -27,7 +27,7 @@ _CHOICES = {
 _COUNTS = (
     *(f"data.{name}" for name in ("train_batch_size", "max_prompt_length", "max_response_length")),
     *(f"{A}.{name}" for name in ("ppo_mini_batch_size", "ppo_epochs", "ppo_max_token_len_per_gpu")),
-    *(f"{R}.{name}" for name in ("n", "val_kwargs.n", "agent.num_workers")),
+    *(f"{R}.{name}" for name in ("n", "val_kwargs.n")),
     "trainer.total_epochs",
 )
 _OPTIONAL_COUNTS = ("trainer.total_training_steps", "trainer.n_gpus_per_node", "trainer.nnodes")
@@ -69,6 +69,8 @@ def check(config: DictConfig, method: Method) -> None:
         if (value := OmegaConf.select(config, key)) not in choices:
             raise UserError(f"{key}={value} is not supported. Use {' or '.join(map(str, choices))}.")
     check_counts(config, _COUNTS, _OPTIONAL_COUNTS)
+    if type(workers := config.actor_rollout_ref.rollout.agent.num_workers) is not int or workers < 0:
+        raise UserError(f"{R}.agent.num_workers={workers} must be a whole number, or 0 to grade in the driver")
     for key, reason in _REFUSED_WHEN_SET.items():
         if OmegaConf.select(config, key):
             raise UserError(f"{key} is not supported: {reason}.")

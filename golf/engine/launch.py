@@ -97,4 +97,10 @@ def started_trainer(
         console.note(f"resuming from {checkpoint}" if checkpoint else "loading the model")
         trainer = GolfTrainer(plan, folder, console, checkpoint, step)
         trainer.init()
-        yield trainer
+        succeeded = False
+        try:
+            yield trainer
+            succeeded = True
+        finally:
+            trainer.reporter.finish(succeeded)
+            trainer.refiners.close()

@@ -1,7 +1,7 @@
 """The driver's handle on one model's workers: it decides which rank gets which rows, in which micro-batches."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -22,7 +22,11 @@ class MicroBatch:
 
 
 class Ranks:
-    def __init__(self, workers: Any, shared_prefix: bool, row_multiple: int = 1):
+    def __init__(
+        self, workers: Any, shared_prefix: bool, row_multiple: int = 1, make_room: Callable[[], None] = lambda: None
+    ):
+        """`make_room` is called before any model pass, so a step without one leaves the rollout servers awake."""
+        self._make_room = make_room
         self._workers = workers
         self._shared_prefix = shared_prefix
         self._row_multiple = row_multiple
@@ -48,6 +52,7 @@ class Ranks:
         return next(metrics for metrics in results if metrics is not None)
 
     def _shares(self, entries: Sequence[Entry], limit: MicroBatch, settings: dict[str, Any]) -> list[Share]:
+        self._make_room()
         lengths = [len(entry.row.prompt) + len(entry.row.tokens) for entry in entries]
         settings = {**settings, "global_token_num": lengths}
         if self._shared_prefix:

@@ -1,18 +1,17 @@
 """The critique-refiner workers, which take each group through its six steps without waiting for any other."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from golf.chat_format import ChatFormat
-from golf.engine.rollout_sampler import RolloutSampler
 from golf.method.group import GroupPlan, run_group
 from golf.method.records import Group
 from golf.tasks.registry import TaskSet
-from golf.types import Problem
+from golf.types import Problem, Sampler
 
 
 class CritiqueRefiner:
@@ -24,8 +23,8 @@ class CritiqueRefiner:
         self._arrived = 0
         self._all_arrived = asyncio.Event()
 
-    async def connect(self, client: Any, shared_prefill: bool, names_groups: bool) -> None:
-        self._sampler = RolloutSampler(client, self._chat, shared_prefill, names_groups)
+    async def connect(self, sampler: Sampler) -> None:
+        self._sampler = sampler
 
     async def run(self, problem: Problem, plan: GroupPlan, seed: int, barrier: int | None) -> Group:
         between_rounds = (lambda: self._wait_for(barrier)) if barrier else None
@@ -47,13 +46,16 @@ class CritiqueRefiner:
 
 class Refiners:
     def __init__(self, count: int, tasks: TaskSet, chat: ChatFormat):
+        """With a count of 0, the one refiner lives in the driver's process."""
         nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         actor = ray.remote(num_cpus=0, max_concurrency=2**20)(CritiqueRefiner)
         places = (NodeAffinitySchedulingStrategy(nodes[index % len(nodes)], soft=True) for index in range(count))
         self._workers = [actor.options(scheduling_strategy=place).remote(tasks, chat) for place in places]
+        self._workers = self._workers or [CritiqueRefiner(tasks, chat)]
+        self._loop = asyncio.new_event_loop()  # one for the whole run: tasks keep connections that are bound to it
 
-    def connect(self, client: Any, shared_prefill: bool, names_groups: bool) -> None:
-        ray.get([worker.connect.remote(client, shared_prefill, names_groups) for worker in self._workers])
+    def connect(self, sampler: Sampler) -> None:
+        self._await(_call(worker.connect, sampler) for worker in self._workers)
 
     def run(
         self,
@@ -65,21 +67,33 @@ class Refiners:
     ) -> list[Group]:
         """Returns the groups in the order of `problems`."""
         count = len(self._workers)
-        pending = [
-            self._workers[index % count].run.remote(
-                problem, plan, seed, len(range(index % count, len(problems), count)) if barrier else None
-            )
-            for index, (problem, seed) in enumerate(zip(problems, seeds, strict=True))
-        ]
 
-        async def collect() -> list[Group]:
-            futures = [asyncio.ensure_future(reference) for reference in pending]
-            for done, future in enumerate(asyncio.as_completed(futures), 1):
-                await future  # raises the first error at once
-                on_progress(done)
-            return [future.result() for future in futures]
+        def start(index: int) -> Awaitable[Group]:
+            on_its_worker = len(range(index % count, len(problems), count)) if barrier else None
+            return _call(self._workers[index % count].run, problems[index], plan, seeds[index], on_its_worker)
 
-        return asyncio.run(collect())
+        return self._await(map(start, range(len(problems))), on_progress)
 
     def close(self) -> None:
-        ray.get([worker.close.remote() for worker in self._workers])
+        self._await(_call(worker.close) for worker in self._workers)
+        self._loop.close()
+
+    def _await(self, calls: Iterable[Awaitable[Any]], on_progress: Callable[[int], None] | None = None) -> list[Any]:
+        async def collect() -> list[Any]:
+            futures = [asyncio.ensure_future(call) for call in calls]
+            try:
+                for done, future in enumerate(asyncio.as_completed(futures), 1):
+                    await future  # raises the first error at once
+                    if on_progress:
+                        on_progress(done)
+            finally:
+                for future in futures:
+                    future.cancel()
+            return [future.result() for future in futures]
+
+        return self._loop.run_until_complete(collect())
+
+
+def _call(method: Any, *arguments: Any) -> Awaitable[Any]:
+    """Calls a Ray actor's method or a plain object's."""
+    return getattr(method, "remote", method)(*arguments)

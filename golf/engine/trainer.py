@@ -20,6 +20,7 @@ from golf.engine.entries import entries_of
 from golf.engine.ranks import Ranks
 from golf.engine.refiner import Refiners
 from golf.engine.reporting import Reporter, validation_summary, verl_metrics
+from golf.engine.rollout_sampler import CpuServerSampler, RolloutSampler, VllmServerSampler
 from golf.engine.update import Updater
 from golf.engine.workers import ModelWorker, PolicyWorker
 from golf.errors import GraderDown
@@ -59,8 +60,6 @@ class GolfTrainer(PPOTrainerSync):
 
     def fit(self) -> None:
         trainer = self.config.trainer
-        self.reporter = Reporter(self.config, self.folder, self.console, self.plan.total_steps)
-        succeeded = False
         try:
             if self.plan.validation.problems and (
                 trainer.val_only or (trainer.val_before_train and not self.global_steps)
@@ -70,8 +69,6 @@ class GolfTrainer(PPOTrainerSync):
             with self.console.progress(self.global_steps, self.plan.total_steps):
                 while self.global_steps < self.plan.total_steps and not trainer.val_only:
                     self._advance()
-            self.refiners.close()
-            succeeded = True
         except GraderDown as error:
             cause = getattr(error, "cause", error)
             if not self.global_steps or trainer.val_only:
@@ -81,8 +78,6 @@ class GolfTrainer(PPOTrainerSync):
             raise GraderDown(
                 f"{cause}\nStep {self.global_steps} is saved, and the same command resumes from it."
             ) from None
-        finally:
-            self.reporter.finish(succeeded)
 
     def _advance(self) -> None:
         metrics = self.train_step(self.global_steps + 1)
@@ -100,8 +95,7 @@ class GolfTrainer(PPOTrainerSync):
         self.timing_raw, cpu_before = {}, time.process_time()
         with simple_timer("step", self.timing_raw), self._profiled(step):
             with self._stage("gen"):
-                groups = self._play(self.plan.batch(step), training_plan(self.plan.run), step)
-                self._sleep()
+                groups = self.play(self.plan.batch(step), training_plan(self.plan.run), step)
             entries = entries_of(groups)
             metrics = group_metrics(groups) | self.updater.update(entries, step)
             self.global_steps = step
@@ -117,7 +111,7 @@ class GolfTrainer(PPOTrainerSync):
 
     def validate(self) -> dict[str, float]:
         with self._stage("testing"):
-            groups = self._play(self.plan.validation.problems, validation_plan(self.plan.run), "validation")
+            groups = self.play(self.plan.validation.problems, validation_plan(self.plan.run), "validation")
         self.reporter.validation_groups(self.global_steps, groups)
         graded = [
             (group.problem.data_source, str(index), verdict.score)
@@ -145,7 +139,7 @@ class GolfTrainer(PPOTrainerSync):
             for state in (path / "actor").glob("optim_*.pt"):  # two thirds of the size, and nothing resumes from it
                 state.unlink()
 
-    def _play(self, problems: Sequence[Problem], plan: GroupPlan, place: object) -> list[Group]:
+    def play(self, problems: Sequence[Problem], plan: GroupPlan, place: object) -> list[Group]:
         self._wake()
         seeds = [derive_seed(self.config.seed, place, position) for position in range(len(problems))]
         doing = "validating" if place == "validation" else "sampling"
@@ -161,7 +155,7 @@ class GolfTrainer(PPOTrainerSync):
         return groups
 
     def _sleep(self) -> None:
-        """The rollout servers give their GPU memory to the trainer, and lose their weights."""
+        """The rollout servers give their memory to the trainer, and lose their weights."""
         if not self._asleep:
             self.checkpoint_manager.sleep_replicas()
         self._asleep = True
@@ -222,9 +216,18 @@ class GolfTrainer(PPOTrainerSync):
         self.actor_rollout_wg.use_mixed_loss(method)
         # Megatron's interleaved schedule needs a multiple of this many micro-batches.
         stages = OmegaConf.select(config, "actor_rollout_ref.actor.megatron.pipeline_model_parallel_size", default=1)
-        policy = Ranks(self.actor_rollout_wg, config.speedups.shared_prefix, stages)
-        critic = Ranks(self.critic_wg, False, stages) if self.use_critic else None
+        policy = Ranks(self.actor_rollout_wg, config.speedups.shared_prefix, stages, self._sleep)
+        critic = Ranks(self.critic_wg, False, stages, self._sleep) if self.use_critic else None
         self.updater = Updater(config, method, policy, critic, getattr(self, "kl_ctrl_in_reward", None), self._stage)
-        on_our_server = config.actor_rollout_ref.rollout.name == cpu_rollout.NAME
-        self.refiners.connect(self.get_llm_client(), config.speedups.shared_prefill, on_our_server)
+        self.reporter = Reporter(config, self.folder, self.console, self.plan.total_steps)
+        self.refiners.connect(self._sampler())
         self._wake()
+
+    def _sampler(self) -> RolloutSampler:
+        client, servers = self.get_llm_client(), self.llm_server_manager
+        on_our_server = self.config.actor_rollout_ref.rollout.name == cpu_rollout.NAME
+        if on_our_server and len(servers.server_handles) == 1:
+            ray.kill(servers.global_load_balancer)
+            client = cpu_rollout.LoneServerClient(*servers.server_handles)
+        kind = CpuServerSampler if on_our_server else VllmServerSampler
+        return kind(client, self.plan.chat, self.config.speedups.shared_prefill)

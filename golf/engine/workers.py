@@ -105,6 +105,16 @@ class PolicyWorker(ActorRolloutRefWorker):
     def train_shares(self, shares: Sequence[Share]) -> dict[str, float] | None:
         return self.actor.train_shares(shares)
 
+    # The CPU server's calls. vLLM's go to an actor of its own.
+
+    @register(dispatch_mode=Dispatch.DIRECT_ROLLOUT_METHOD)
+    async def generate(self, **request: Any) -> Any:
+        return await self.rollout.server.generate(**request)
+
+    @register(dispatch_mode=Dispatch.DIRECT_ROLLOUT_METHOD)
+    async def sleep(self) -> None:
+        await self.rollout.release()
+
 
 def _over_ranks(value: Any) -> float:
     if isinstance(value, list) and isinstance(value[0], Metric):

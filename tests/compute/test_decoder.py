@@ -87,7 +87,8 @@ def test_new_weights_replace_the_old():
 
     async def after_loading():
         decoder = Decoder(tiny_model(seed=0), CHAT.stop_ids)
-        await decoder.load_weights(trained.state_dict())
+        decoder.drop_weights()
+        decoder.load_weights(trained.state_dict().items())
         return await LocalSampler(decoder, CHAT).sample(*request)
 
     assert asyncio.run(after_loading()) == asyncio.run(sampler_of(trained).sample(*request))

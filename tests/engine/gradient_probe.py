@@ -7,6 +7,7 @@ import contextlib
 import random
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 from omegaconf import OmegaConf
 
@@ -83,6 +84,7 @@ def main(model, folder, ranks):
             f"{A}.optim={{optimizer:SGD,lr:1,weight_decay:0.01,clip_grad:1e9}}",
         ]
     )
+    Path(folder).mkdir(exist_ok=True)
     with launch.started_trainer(
         make_plan(run, TaskSet(run.tasks, "math", load_model)), RunFolder(folder), Console(sys.stdout, sys.stderr)
     ) as trainer:

@@ -117,6 +117,7 @@ def test_the_speed_ups_change_neither_samples_nor_weights(tiny_folder, tmp_path)
     ]
     speedups = yaml.safe_load((ROOT / "golf/config/train.yaml").read_text())["speedups"]
     plain = ["trainer.n_gpus_per_node=2", "actor_rollout_ref.rollout.tensor_model_parallel_size=1"]
+    plain.append("actor_rollout_ref.rollout.agent.num_workers=1")
     plain += ["actor_rollout_ref.model.use_fused_kernels=true", *(f"speedups.{name}=false" for name in speedups)]
     (_, fast), (_, slow) = train(tmp_path / "fast", *common), train(tmp_path / "slow", *common, *plain)
     for saved in ("golf/rollouts", "golf/trained_rows"):
