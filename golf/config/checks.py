@@ -62,6 +62,11 @@ _VLLM_ONLY = tuple(
         *("max_num_batched_tokens", "enable_chunked_prefill", "enable_prefix_caching", "engine_kwargs.*"),
     )
 )
+_OF_REFINING = ("refine_when", "max_refinements", "wave", "train_refinements", "show_*", "max_shown", "request")
+_OF_SCAFFOLDS = (
+    *("injection", "success_threshold", "hybrid_probability", "margin"),
+    *("selection", "ratio", "shaping*", "scaffold_weight"),
+)
 
 
 def check(config: DictConfig, method: Method) -> None:
@@ -100,7 +105,11 @@ def without_effect(config: DictConfig, method: Method, keys: Collection[str]) ->
     if config.actor_rollout_ref.rollout.name == "golf_cpu":
         patterns += _VLLM_ONLY
     if not method.refine:
-        patterns += [f"method.{name}" for name in vars(method) if name not in ("name", "refine", "sample_weight")]
+        patterns += [f"method.{name}" for name in _OF_REFINING]
+    if not method.injects:
+        patterns += [f"method.{name}" for name in _OF_SCAFFOLDS]
+    if not (method.refine or method.targets):
+        patterns.append("method.scaffolds_per_group")
     for setting, mode, choice in [
         ("hybrid_probability", method.injection, "hybrid"),
         ("margin", method.injection, "margin"),
@@ -108,7 +117,7 @@ def without_effect(config: DictConfig, method: Method, keys: Collection[str]) ->
         ("shaping_exponent", method.shaping, "pow"),
     ]:
         patterns += [f"method.{setting}"] if mode != choice else []
-    if method.injection in ("always", "margin"):
+    if method.injection in ("always", "margin", "reserved"):
         patterns.append("method.success_threshold")
     if config.actor_rollout_ref.actor.use_dynamic_bsz:
         patterns.append("*micro_batch_size*")
@@ -142,6 +151,10 @@ def _check_batches(config: DictConfig) -> None:
 def _check_scaffolds(config: DictConfig, method: Method) -> None:
     if not method.injects:
         return
+    if method.reserved_slots >= config.actor_rollout_ref.rollout.n:
+        raise UserError(f"method.scaffolds_per_group={method.reserved_slots} reserves every slot of {R}.n")
+    if config.task == "env" and (method.targets or method.selection == "likeliest"):
+        raise UserError("method.targets and method.selection=likeliest work on single answers, not on episodes.")
     if uses_critic(config):
         raise UserError(
             "GAE and a critic cannot be combined with scaffolds: the critic's values hold for the policy's own "

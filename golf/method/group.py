@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 from golf.chat_format import ChatFormat
 from golf.method.prompt import refinement_messages
-from golf.method.records import Group, Round
+from golf.method.records import Group, Round, Scaffold
 from golf.method.rows import sampled_rows, scaffold_row, with_advantages
-from golf.method.scaffolds import inject, should_inject, usable_scaffolds
+from golf.method.scaffolds import open_slots, ranked, usable_scaffolds
 from golf.method.settings import Method
+from golf.method.targets import target_samples
 from golf.seeds import derive_seed
 from golf.tasks.base import Task
-from golf.types import Message, Problem, Sampler, Sampling
+from golf.types import Message, Problem, Sample, Sampler, Sampling
 
 
 @dataclass(frozen=True)
@@ -36,37 +37,51 @@ async def run_group(
     seed: int,
     between_rounds: Callable[[], Awaitable[object]] | None = None,
 ) -> Group:
-    method = plan.method
+    method, rng = plan.method, random.Random(derive_seed(seed, "injection"))
 
-    async def play(messages: Sequence[Message], name: str) -> Round:
-        samples = await task.play(sampler, messages, plan.n, replace(plan.sampling, seed=derive_seed(seed, name)))
+    async def graded(messages: Sequence[Message], samples: Sequence[Sample]) -> Round:
         return Round(messages, chat.prompt_tokens(messages), samples, await task.grade(problem, samples))
 
+    async def play(messages: Sequence[Message], count: int, *name: object) -> Round:
+        sampling = replace(plan.sampling, seed=derive_seed(seed, *name))
+        return await graded(messages, await task.play(sampler, messages, count, sampling))
+
+    def sift(candidates: Round) -> tuple[list[Scaffold], dict[int, str]]:
+        return usable_scaffolds(method, attempts, candidates, task, chat, plan.sampling.max_tokens)
+
     # 1. Attempt.
-    attempts = await play(problem.messages, "attempts")
+    attempts = await play(problem.messages, plan.n - method.reserved_slots, "attempts")
     group = Group(problem, attempts)
     rows = sampled_rows(0, attempts)
+    slots = open_slots(method, attempts, rng)
     if between_rounds:
         await between_rounds()
 
-    if method.refine and (attempts.failed or (plan.refine_solved and attempts.passed)):
+    wanted = slots if method.refine_when == "injecting" else attempts.failed or (plan.refine_solved and attempts.passed)
+    if method.refine and wanted:
         # 2. Aggregate the attempts and their critiques into one prompt.
-        shown = attempts.failed + (attempts.passed if method.show_passed_attempts or not attempts.failed else [])
         request = method.request or task.refinement_request
-        messages = refinement_messages(attempts, shown, request, chat, plan.max_prompt_tokens)
-        # 3. Refine, and grade against the original problem.
-        group.refinements = await play(messages, "refinements") if messages else None
+        messages = refinement_messages(method, attempts, request, chat, plan.max_prompt_tokens)
         group.no_room = messages is None
+        # 3. Refine, and grade against the original problem.
+        if messages:
+            limit = method.max_refinements or plan.n
+            wave = min(method.wave or limit, limit)
+            found = await play(messages, wave, "refinements")
+            for drawn in range(wave, limit, wave):
+                if len(sift(found)[0]) >= len(slots):
+                    break
+                found = found.joined(await play(messages, min(wave, limit - drawn), "refinements", drawn))
+            group.refinements = found
+    elif method.targets and slots and (targets := target_samples(problem, method.targets, chat)):
+        group.targets = await graded(problem.messages, targets)
 
-    # 4. Inject: passing refinements take the place of failed attempts, under the original prompt.
-    rng = random.Random(derive_seed(seed, "injection"))
-    if group.refinements and method.injects and attempts.failed and should_inject(method, attempts, rng):
-        usable, group.rejections = usable_scaffolds(
-            method, attempts, group.refinements, task, chat, plan.sampling.max_tokens
-        )
-        group.scaffolds = inject(method, attempts, usable, rng)
-        for replaced, scaffold in group.scaffolds.items():
-            rows[replaced] = scaffold_row(scaffold, attempts, group.refinements)
+    # 4. Inject: passing candidates take the place of failed attempts, under the original prompt.
+    if group.candidates and slots:
+        usable, group.rejections = sift(group.candidates)
+        group.scaffolds = dict(zip(slots, await ranked(method, usable, attempts, sampler, rng), strict=False))
+        for slot, scaffold in group.scaffolds.items():
+            rows[slot] = scaffold_row(scaffold, attempts, group.candidates)
 
     # 5. Advantages, within each round.
     group.rows = with_advantages(list(rows.values()), plan.divide_by_deviation)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from golf.chat_format import ChatFormat
 from golf.method.records import Round
+from golf.method.settings import Method
 from golf.types import Message
 
 _OPENING = "Here are earlier attempts at this, with feedback."
@@ -13,21 +14,15 @@ _SHORTEST_EXCERPT = 16  # characters; less would tell the model nothing
 
 
 def refinement_messages(
-    attempts: Round, shown: Sequence[int], request: str, chat: ChatFormat, max_tokens: int
+    method: Method, attempts: Round, request: str, chat: ChatFormat, max_tokens: int
 ) -> list[Message] | None:
     """Shows the attempts shortest first while they fit. Returns None if not even an excerpt of one does."""
-    verdicts = attempts.verdicts
-    shortest_first = sorted(shown, key=lambda index: (verdicts[index].passed, len(attempts.samples[index].tokens)))
-    entries = list(
-        dict.fromkeys(  # a repeated attempt adds tokens and no information
-            (attempts.samples[index].text.strip(), verdicts[index].score, verdicts[index].critique.strip())
-            for index in shortest_first
-        )
-    )
+    entries = _entries(method, attempts)
 
     def build(count: int, text_limit: int | None = None) -> list[Message]:
         blocks = [
-            f"Attempt {number} (score {score:.3g}):\n{_excerpt(text, text_limit)}"
+            f"Attempt {number} (score {score:.3g}):"
+            + (f"\n{_excerpt(text, text_limit)}" if method.show_attempts else "")
             + (f"\nFeedback: {_excerpt(critique, text_limit)}" if critique else "")
             for number, (text, score, critique) in enumerate(entries[:count], 1)
         ]
@@ -44,6 +39,22 @@ def refinement_messages(
     limits = range(_SHORTEST_EXCERPT, max(len(text), len(critique)))
     fitting = bisect.bisect(limits, False, key=lambda limit: too_long(build(1, limit)))
     return build(1, limits[fitting - 1]) if fitting else None
+
+
+def _entries(method: Method, attempts: Round) -> list[tuple[str, float, str]]:
+    """The text, score and critique of the attempts to show, in order."""
+    verdicts = attempts.verdicts
+    shown = list(verdicts) if method.show_passed_attempts or not attempts.failed else attempts.failed
+    shown.sort(key=lambda index: (verdicts[index].passed, len(attempts.samples[index].tokens)))
+    entries = (
+        (
+            attempts.samples[index].text.strip() if method.show_attempts else "",
+            verdicts[index].score,
+            verdicts[index].critique.strip() if method.show_critiques else "",
+        )
+        for index in shown
+    )
+    return list(dict.fromkeys(entries))[: method.max_shown]  # a repeated entry adds tokens and no information
 
 
 def _excerpt(text: str, limit: int | None) -> str:

@@ -10,9 +10,10 @@ from golf.types import Verdict
 
 
 def group_record(step: int, group: Group) -> dict[str, Any]:
-    refinements = _samples(group.refinements) if group.refinements else []
+    candidates = _samples(group.candidates) if group.candidates else []
     for index, reason in group.rejections.items():
-        refinements[index]["rejected"] = reason
+        candidates[index]["rejected"] = reason
+    source = "target" if group.targets else "refinement"
     return {
         "format_version": FORMAT_VERSION,
         "step": step,
@@ -21,10 +22,11 @@ def group_record(step: int, group: Group) -> dict[str, Any]:
         "prompt": group.attempts.messages,
         "attempts": _samples(group.attempts),
         "refinement_prompt": group.refinements.messages if group.refinements else None,
-        "refinements": refinements,
+        "refinements": candidates if group.refinements else [],
+        **({"targets": candidates} if group.targets else {}),
         "scaffolds": [
-            {"replaces": attempt, "refinement": scaffold.refinement, "text": scaffold.text}
-            for attempt, scaffold in group.scaffolds.items()
+            {"replaces": slot if slot < len(group.attempts.samples) else None, source: found.source, "text": found.text}
+            for slot, found in group.scaffolds.items()
         ],
     }
 

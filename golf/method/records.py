@@ -1,19 +1,22 @@
 """What comes out of a group: a record of what happened, and the rows to train."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from golf.types import Grade, Message, Problem, Sample, Verdict
 
 
 @dataclass(frozen=True)
 class Round:
-    """The n answers to one prompt."""
+    """The answers to one prompt."""
 
     messages: Sequence[Message]
     prompt: Sequence[int]
     samples: Sequence[Sample]
     grades: Sequence[Grade]
+
+    def joined(self, more: "Round") -> "Round":
+        return replace(self, samples=[*self.samples, *more.samples], grades=[*self.grades, *more.grades])
 
     @property
     def verdicts(self) -> dict[int, Verdict]:
@@ -31,9 +34,9 @@ class Round:
 
 @dataclass(frozen=True)
 class Scaffold:
-    """A passing refinement, as it is trained under the original prompt."""
+    """A passing refinement or target, as it is trained under the original prompt."""
 
-    refinement: int
+    source: int  # its index among the refinements or targets
     text: str
     tokens: Sequence[int]
     score: float
@@ -62,10 +65,16 @@ class Group:
     problem: Problem
     attempts: Round
     refinements: Round | None = None
+    targets: Round | None = None  # teachers' answers; the policy did not sample them
     no_room: bool = False  # the problem leaves no room in the prompt for even a part of an attempt
-    scaffolds: dict[int, Scaffold] = field(default_factory=dict)  # by the attempt that each replaces
-    rejections: dict[int, str] = field(default_factory=dict)  # why a passing refinement cannot be a scaffold
+    scaffolds: dict[int, Scaffold] = field(default_factory=dict)  # by slot: the attempt that each replaces, if any
+    rejections: dict[int, str] = field(default_factory=dict)  # why a passing candidate cannot be a scaffold
     rows: list[Row] = field(default_factory=list)
+
+    @property
+    def candidates(self) -> Round | None:
+        """What scaffolds are taken from."""
+        return self.refinements or self.targets
 
     @property
     def all_failed(self) -> bool:

@@ -15,9 +15,9 @@ def sampled_rows(number: int, played: Round) -> dict[int, Row]:
     return rows
 
 
-def scaffold_row(scaffold: Scaffold, attempts: Round, refinements: Round) -> Row:
+def scaffold_row(scaffold: Scaffold, attempts: Round, candidates: Round) -> Row:
     return Row(
-        0, attempts.prompt, scaffold.tokens, scaffold.score, 0.0, scaffold_prompt=refinements.prompt, mask=scaffold.mask
+        0, attempts.prompt, scaffold.tokens, scaffold.score, 0.0, scaffold_prompt=candidates.prompt, mask=scaffold.mask
     )
 
 

@@ -1,15 +1,16 @@
-"""Which refinements may stand in for a failed attempt, and when they do."""
+"""Which refinements or targets may stand in for a failed attempt, and when they do."""
 
 import math
 import random
 import re
 from collections.abc import Sequence
+from typing import cast
 
 from golf.chat_format import ChatFormat
 from golf.method.records import Round, Scaffold
 from golf.method.settings import Method
 from golf.tasks.base import Task
-from golf.types import Message
+from golf.types import Message, Sampler, ScoringSampler
 
 TRUNCATED = "truncated"
 MENTIONS_FEEDBACK = "mentions_feedback"
@@ -47,13 +48,13 @@ def _subject(phrase: str) -> str:
 
 
 def usable_scaffolds(
-    method: Method, attempts: Round, refinements: Round, task: Task, chat: ChatFormat, max_tokens: int
+    method: Method, attempts: Round, candidates: Round, task: Task, chat: ChatFormat, max_tokens: int
 ) -> tuple[list[Scaffold], dict[int, str]]:
-    """Sorts the successful refinements into scaffolds and, by index, the reasons for rejecting the rest."""
+    """Sorts the successful candidates into scaffolds and, by index, the reasons for rejecting the rest."""
     scaffolds, rejections = [], {}
-    verdicts = refinements.verdicts
-    for index in _successful(method, attempts, refinements):
-        sample = refinements.samples[index]
+    verdicts = candidates.verdicts
+    for index in _successful(method, attempts, candidates):
+        sample = candidates.samples[index]
         text = sample.text if sample.messages else task.scaffold_text(sample.text)  # an episode stays whole
         said = "\n".join(sample.turns) if sample.messages else text
         heard = [*attempts.messages, *(message for message in sample.messages if message["role"] != "assistant")]
@@ -62,34 +63,45 @@ def usable_scaffolds(
             tokens = [*chat.text_tokens(chat.as_plain_text(text)), sample.tokens[-1]]  # ends as the model ended it
         if sample.truncated or len(tokens) > max_tokens:
             rejections[index] = TRUNCATED
-        elif speaks_of_feedback(said, heard):
+        elif not method.targets and speaks_of_feedback(said, heard):
             rejections[index] = MENTIONS_FEEDBACK
         else:
             scaffolds.append(Scaffold(index, text, tokens, verdicts[index].score, sample.mask))
     return scaffolds, rejections
 
 
-def _successful(method: Method, attempts: Round, refinements: Round) -> list[int]:
+def _successful(method: Method, attempts: Round, candidates: Round) -> list[int]:
     if method.injection != "margin":
-        return refinements.passed
+        return candidates.passed
     best = max(verdict.score for verdict in attempts.verdicts.values())
-    return [index for index, verdict in refinements.verdicts.items() if round(verdict.score - best, 9) >= method.margin]
+    return [index for index, verdict in candidates.verdicts.items() if round(verdict.score - best, 9) >= method.margin]
 
 
-def should_inject(method: Method, attempts: Round, rng: random.Random) -> bool:
+def open_slots(method: Method, attempts: Round, rng: random.Random) -> list[int]:
+    """The places that scaffolds may take: random failed attempts, or reserved ones after the attempts."""
+    if method.reserved_slots:
+        return [len(attempts.samples) + slot for slot in range(method.reserved_slots)]
     # Rounded first, or 0.07 * 100 would need 8 passes.
     needed = math.ceil(round(method.success_threshold * len(attempts.verdicts), 9))
-    return (
+    due = (
         method.injection in ("always", "margin")
         or len(attempts.passed) < needed
         or (method.injection == "hybrid" and rng.random() < method.hybrid_probability)
     )
+    count = min(method.scaffolds_per_group, len(attempts.failed)) if due and method.injects else 0
+    return rng.sample(attempts.failed, count)
 
 
-def inject(method: Method, attempts: Round, usable: Sequence[Scaffold], rng: random.Random) -> dict[int, Scaffold]:
-    """Pairs random failed attempts with scaffolds."""
-    ranked = rng.sample(usable, len(usable))
+async def ranked(
+    method: Method, usable: Sequence[Scaffold], attempts: Round, sampler: Sampler, rng: random.Random
+) -> list[Scaffold]:
+    """In order of preference, with ties at random."""
+    shuffled = rng.sample(usable, len(usable))
     if method.selection == "best":
-        ranked.sort(key=lambda scaffold: -scaffold.score)
-    count = min(method.scaffolds_per_group, len(ranked), len(attempts.failed))
-    return dict(zip(rng.sample(attempts.failed, count), ranked, strict=False))
+        shuffled.sort(key=lambda scaffold: -scaffold.score)
+    elif method.selection == "likeliest" and len(shuffled) > 1:
+        texts = list(dict.fromkeys(scaffold.text for scaffold in shuffled))
+        log_probs = dict(zip(texts, await cast(ScoringSampler, sampler).score(attempts.messages, texts), strict=True))
+        # For each token, or the shortest would always win.
+        shuffled.sort(key=lambda scaffold: -log_probs[scaffold.text] / max(1, len(scaffold.tokens) - 1))
+    return shuffled

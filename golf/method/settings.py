@@ -1,12 +1,13 @@
-"""A method is plain settings. GRPO and GOLF are presets of them, in golf/config/method/."""
+"""A method is plain settings. GRPO, GOLF and their neighbours are presets of them, in golf/config/method/."""
 
 from dataclasses import dataclass
 
 from golf.errors import UserError
 
 _CHOICES = {
-    "injection": ("adaptive", "hybrid", "always", "margin"),
-    "selection": ("random", "best"),
+    "refine_when": ("any_failed", "injecting"),
+    "injection": ("adaptive", "hybrid", "always", "margin", "reserved"),
+    "selection": ("random", "best", "likeliest"),
     "ratio": ("probability", "importance"),
     "shaping": ("saturating", "none", "logp", "square_root", "pow", "likelihood", "ppo"),
 }
@@ -16,10 +17,18 @@ _CHOICES = {
 class Method:
     name: str = "golf"
     refine: bool = True
+    refine_when: str = "any_failed"
+    max_refinements: int | None = None  # as many as attempts, if unset
+    wave: int | None = None  # refinements are sampled this many at a time, until enough are usable
     train_refinements: bool = True
+
+    show_attempts: bool = True
+    show_critiques: bool = True
+    max_shown: int | None = None
     show_passed_attempts: bool = False
     request: str | None = None  # replaces the task's last paragraph of the refinement prompt
 
+    targets: str | None = None  # the data's column of teachers' answers, which then are the scaffolds
     injection: str = "adaptive"
     success_threshold: float = 0.125
     hybrid_probability: float = 0.3
@@ -46,10 +55,49 @@ class Method:
         for key in ("margin", "shaping_constant", "shaping_exponent"):
             if not getattr(self, key) > 0:
                 raise UserError(f"method.{key} must be positive")
+        for key in ("max_refinements", "wave", "max_shown"):
+            if getattr(self, key) is not None and getattr(self, key) < 1:
+                raise UserError(f"method.{key} must be 1 or more, or null")
+        for contradicts, reason in self._contradictions():
+            if contradicts:
+                raise UserError(reason)
+
+    def _contradictions(self) -> list[tuple[object, str]]:
+        return [
+            (
+                self.targets and self.refine,
+                "scaffolds come from refinements or from method.targets, not both. Set method.refine=false.",
+            ),
+            (
+                self.targets and self.ratio == "importance",
+                "method.ratio=importance needs the policy that wrote a scaffold, which is unknown for method.targets.",
+            ),
+            (
+                self.injection == "reserved" and not self.targets,
+                "method.injection=reserved keeps a slot for a teacher's answer, so it needs method.targets.",
+            ),
+            (
+                self.refine and self.wave and self.train_refinements,
+                "method.wave stops at the first usable refinement, which biases that group. "
+                "Set method.train_refinements=false, or method.wave=null.",
+            ),
+            (
+                self.refine and not (self.injects or self.train_refinements),
+                "refinements would be neither injected nor trained. Use method=grpo.",
+            ),
+            (
+                self.refine and not (self.show_attempts or self.show_critiques),
+                "a refinement prompt needs method.show_attempts or method.show_critiques.",
+            ),
+        ]
 
     @property
     def injects(self) -> bool:
-        return self.refine and self.scaffolds_per_group > 0
+        return bool(self.refine or self.targets) and self.scaffolds_per_group > 0
+
+    @property
+    def reserved_slots(self) -> int:
+        return self.scaffolds_per_group if self.injection == "reserved" else 0
 
     @property
     def trained_rounds(self) -> int:

@@ -25,7 +25,13 @@ def rows(split: str) -> list[dict[str, Any]]:
     pairs = pairs[:_VALIDATION_PAIRS] if split == "val" else pairs[_VALIDATION_PAIRS:]
     return [
         verl_row(
-            "math", [{"role": "user", "content": story.format(a=a, b=b)}], str(a * b), hint=f"Multiply {a} by {b}."
+            "math",
+            [{"role": "user", "content": story.format(a=a, b=b)}],
+            str(a * b),
+            hint=f"Multiply {a} by {b}.",
+            # Teachers' answers, for LUFFY and AMPO.
+            target=f"{a} * {b} = {a * b}.",
+            target_lst=[f"{a} * {b} = {a * b}.", f"{a} times {b} is {a * b}.", f"It is {b} x {a} = {a * b}."],
         )
         for a, b in pairs
         for story in _STORIES
