@@ -68,3 +68,4 @@ trainer:
   total_epochs: 1
   test_freq: 10
   save_freq: 20
+  stall_seconds: 600 # a stage that shows no progress for this long is named in a warning; null for never
