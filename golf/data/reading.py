@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from golf.data import records, starters
+from golf.data import decoding, records, starters
 from golf.data.spreadsheets import read_table
 from golf.data.writing import FORMAT_KEY, FORMAT_VERSION
 from golf.errors import UserError
@@ -20,12 +20,21 @@ from golf.types import DataRow
 Records = Iterator[tuple[Any, str]]  # each with its origin
 
 _HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:(?::(?P<config>[\w.-]+))?:(?P<split>[\w.-]+))?")
+_ROWS_AT_ONCE = 4  # A .json file is decoded in one piece, so it may hold only this many times a row's limits.
+_BYTES_IN_A_CHARACTER = 4
+_OBJECT_ON_A_LINE = re.compile(r"\s*\{.*\}\r?\n\s*\{")
 _SOURCES = "a .parquet, .jsonl, .json, .csv or .tsv file, or a hub id such as openai/gsm8k:main:train"
 
 
 def read_rows(source: str) -> list[DataRow]:
     """Reads a path, `owner/name[[:config]:split]`, or `starter:<module>/<train|val>`."""
-    rows = [records.data_row(record, origin) for record, origin in _records(str(source))]
+    rows: list[DataRow] = []
+    try:
+        for record, origin in _records(str(source)):
+            rows.append(records.data_row(record, origin))
+    except MemoryError:
+        count, rows = len(rows), []
+        raise UserError(f"{source}, row {count + 1}: out of memory. Shorten that row, or split the file.") from None
     if not rows:
         raise UserError(f"{source} has no rows.")
     return rows
@@ -58,10 +67,8 @@ def _records(source: str) -> Records:
 
 
 def _json_lines(file: IO[str], name: str) -> Records:
-    for number, line in enumerate(iter(lambda: file.readline(records.MAX_ROW_CHARACTERS + 1), ""), 1):
+    for number, line in enumerate(records.lines(file, name), 1):
         origin = f"{name}, line {number}"
-        if len(line) > records.MAX_ROW_CHARACTERS:
-            raise records.too_large(origin)
         if line.isspace():
             continue
         try:
@@ -75,7 +82,13 @@ def _json_lines(file: IO[str], name: str) -> Records:
 
 
 def _json(file: IO[str], name: str) -> Records:
-    text = file.read()
+    limit = _ROWS_AT_ONCE * records.MAX_ROW_CHARACTERS
+    text = _read_up_to(file, limit + 1)
+    if len(text) > limit or decoding.has_too_many_values(text, times=_ROWS_AT_ONCE):
+        if _OBJECT_ON_A_LINE.match(text):
+            file.seek(0)
+            return _json_lines(file, name)
+        raise UserError(f"{name} is too large to read in one piece. Save it as JSON Lines, one row on each line.")
     try:
         content = json.loads(text) if text.strip() else []
     except RecursionError:
@@ -94,6 +107,15 @@ def _json(file: IO[str], name: str) -> Records:
     return _numbered(content if isinstance(content, list) else [content], name)
 
 
+def _read_up_to(file: IO[str], limit: int) -> str:
+    """`file.read(limit)` would set the whole limit aside, however small the file."""
+    pieces = []
+    while limit > 0 and (piece := file.read(min(limit, 2**20))):
+        pieces.append(piece)
+        limit -= len(piece)
+    return "".join(pieces)
+
+
 def _parquet(path: Path, name: str) -> Records:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -103,10 +125,29 @@ def _parquet(path: Path, name: str) -> Records:
             version = (file.metadata.metadata or {}).get(FORMAT_KEY, b"1")
             if version != str(FORMAT_VERSION).encode():
                 raise UserError(f"{name} was written by another version of GOLF. Prepare it again with `golf data`.")
+            file.scan_contents()  # It raises for a damaged column, where asking for its counts aborts the process.
+            _check_row_groups(file.metadata, name)
             groups = (file.read_row_group(index) for index in range(file.num_row_groups))
             yield from _numbered((row for group in groups for row in group.to_pylist(maps_as_pydicts="lossy")), name)
-    except pa.ArrowException as error:
+    except (UserError, MemoryError):  # Arrow's MemoryError is one of its own exceptions too.
+        raise
+    except (pa.ArrowException, ValueError, OverflowError) as error:
         raise UserError(f"{name} is not a whole Parquet file. Copy or download it again. ({error})") from None
+
+
+def _check_row_groups(metadata: Any, name: str) -> None:
+    """A few bytes of Parquet can stand for billions of values, so its own counts are read before any row."""
+    first = 1
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        values = sum(group.column(index).num_values for index in range(group.num_columns))
+        origin = (
+            f"{name}, row {first}" if group.num_rows == 1 else f"{name}, rows {first} to {first + group.num_rows - 1}"
+        )
+        if values > group.num_rows * decoding.MAX_VALUES:
+            raise records.too_many_values(origin)
+        if group.total_byte_size > group.num_rows * records.MAX_ROW_CHARACTERS * _BYTES_IN_A_CHARACTER:
+            raise records.too_large(origin)
+        first += group.num_rows
 
 
 def _hub(source: str, repository: str, config: str | None, split: str | None) -> Records:

@@ -1,9 +1,10 @@
 """Turns one record of any format into a row: tidy column names, and limits on size and nesting."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import IO, Any
 
+from golf.data import decoding
 from golf.errors import UserError
 from golf.types import DataRow
 
@@ -43,8 +44,22 @@ def data_row(record: Any, origin: str) -> DataRow:
     return DataRow(fields, origin)
 
 
+def lines(file: IO[str], name: str, marks: str = decoding.JSON_MARKS) -> Iterator[str]:
+    """Refuses a line that is over a row's limits before it is decoded, which takes many times the memory."""
+    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
+        if len(line) > MAX_ROW_CHARACTERS:
+            raise too_large(f"{name}, line {number}")
+        if decoding.has_too_many_values(line, marks):
+            raise too_many_values(f"{name}, line {number}")
+        yield line
+
+
 def too_large(origin: str) -> UserError:
     return UserError(f"{origin}: the row is over the limit of {MAX_ROW_CHARACTERS:,} characters. Shorten or remove it.")
+
+
+def too_many_values(origin: str) -> UserError:
+    return UserError(f"{origin}: the row is over the limit of {decoding.MAX_VALUES:,} values. Shorten or remove it.")
 
 
 def too_deep(origin: str) -> UserError:
@@ -52,11 +67,11 @@ def too_deep(origin: str) -> UserError:
 
 
 def _check_limits(record: Mapping[str, Any], origin: str) -> None:
-    level, characters = list(record.values()), 0
+    level, characters, values = list(record.values()), 0, len(record)
     for _ in range(MAX_NESTING):
         below: list[Any] = []
         for value in level:
-            if isinstance(value, str):
+            if isinstance(value, str | bytes):
                 characters += len(value)
             elif isinstance(value, dict):
                 below.extend(value.values())
@@ -64,6 +79,8 @@ def _check_limits(record: Mapping[str, Any], origin: str) -> None:
                 below.extend(value)
         if characters > MAX_ROW_CHARACTERS:
             raise too_large(origin)
+        if (values := values + len(below)) > decoding.MAX_VALUES:
+            raise too_many_values(origin)
         if not below:
             return
         level = below

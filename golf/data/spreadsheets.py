@@ -1,15 +1,13 @@
 """Reads CSV and TSV as spreadsheets save them. Cells stay text, so `007` and `1/2` are never converted."""
 
-import ast
 import csv
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
 
-from golf.data import records
+from golf.data import decoding, records
 from golf.errors import UserError
 
 _DELIMITERS = ",;\t|"
@@ -26,10 +24,9 @@ def read_table(file: IO[str], name: str) -> Iterator[tuple[dict[str, Any], str]]
     """Yields each record with its origin, which counts rows as a spreadsheet does."""
     csv.field_size_limit(records.MAX_ROW_CHARACTERS)
     delimiter, header_number, header = _find_header(file, name)
-    file.seek(0)
     number = 0
     try:
-        for number, cells in enumerate(csv.reader(file, delimiter=delimiter, strict=True), 1):
+        for number, cells in enumerate(_reader(file, name, delimiter, strict=True), 1):
             if number > header_number and any(cell.strip() for cell in cells):
                 origin = f"{name}, row {number}"
                 yield _record(header, cells, delimiter, origin), origin
@@ -39,13 +36,17 @@ def read_table(file: IO[str], name: str) -> Iterator[tuple[dict[str, Any], str]]
         ) from None
 
 
+def _reader(file: IO[str], name: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+    file.seek(0)
+    return csv.reader(records.lines(file, name, marks=delimiter), delimiter=delimiter, strict=strict)
+
+
 def _find_header(file: IO[str], name: str) -> tuple[str, int, list[str]]:
     """The header is the first row that names a prompt column, and the delimiter is the one that shows it."""
     found = []
     for delimiter in _DELIMITERS:
-        file.seek(0)
         with suppress(csv.Error):
-            for number, cells in enumerate(islice(csv.reader(file, delimiter=delimiter), _HEADER_SEARCH_ROWS), 1):
+            for number, cells in enumerate(islice(_reader(file, name, delimiter), _HEADER_SEARCH_ROWS), 1):
                 header = [records.column_name(cell) for cell in cells]
                 if records.PROMPT_COLUMNS.intersection(header):
                     found.append((delimiter, number, header))
@@ -60,11 +61,12 @@ def _find_header(file: IO[str], name: str) -> tuple[str, int, list[str]]:
     if len(set(named)) < len(named):
         repeated = next(a for a, b in zip(sorted(named), sorted(named)[1:], strict=False) if a == b)
         raise UserError(f"{name}, row {number}: two columns are named `{repeated}`. Rename or remove one.")
-    return delimiter, number, header
+    width = max(position for position, column in enumerate(header, 1) if column)
+    return delimiter, number, header[:width]
 
 
 def _record(header: list[str], cells: list[str], delimiter: str, origin: str) -> dict[str, Any]:
-    width = max(position for position, column in enumerate(header, 1) if column)
+    width = len(header)
     if any(cell.strip() for cell in cells[width:]):
         raise UserError(
             f"{origin}: there are more cells than the header's {width}. Quote each cell that holds {delimiter!r}."
@@ -83,12 +85,7 @@ def _record(header: list[str], cells: list[str], delimiter: str, origin: str) ->
 def _value(column: str, cell: str, origin: str) -> Any:
     if column not in _STRUCTURED_CELL or not _STRUCTURED_CELL[column].match(cell):
         return cell.replace("\r\n", "\n")
-    with suppress(ValueError, RecursionError):
-        return json.loads(cell, strict=False)
     try:
-        # pandas writes lists and objects as Python literals.
-        return ast.literal_eval(cell.strip())
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        raise UserError(
-            f"{origin}: `{column}` starts like JSON but is not valid. Check its quotes and brackets."
-        ) from None
+        return decoding.json_or_literal(cell)
+    except ValueError as error:
+        raise UserError(f"{origin}: `{column}` starts like JSON but {error}. Check its quotes and brackets.") from None

@@ -64,6 +64,14 @@ def extra(row: DataRow, key: str) -> Any:
     return next((value for value in candidates if not is_missing(value)), None)
 
 
+def check_unicode(text: str, where: str) -> None:
+    """JSON can spell half of a Unicode pair, which no tokenizer or endpoint accepts."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise UserError(f"{where} holds half of a Unicode pair at character {error.start + 1}. Remove it.") from None
+
+
 def _section(row: DataRow, column: str) -> Mapping[str, Any]:
     value = row.fields.get(column)
     if is_missing(value):
@@ -79,9 +87,6 @@ def _message(item: Any, where: str) -> Message:
     role = str(item.get("role")).strip().lower()
     if role not in ROLES:
         raise UserError(f"{where} has the role {shorten(repr(item.get('role')), 60)}. Use one of: {', '.join(ROLES)}.")
-    try:
-        item["content"].encode()
-    except UnicodeEncodeError as error:
-        raise UserError(f"{where} holds half of a Unicode pair at character {error.start + 1}. Remove it.") from None
+    check_unicode(item["content"], where)
     # Parquet gives every message the keys of all the others, as nulls, and chat templates test for keys.
     return {key: value for key, value in item.items() if value is not None} | {"role": role}

@@ -94,25 +94,32 @@ def test_local_files_are_converted_and_their_bad_rows_refused(tmp_path, capsys):
     assert written(tmp_path, "train") == train
 
 
-def test_hub_ids(server, tmp_path):
+def test_hub_ids_load_but_never_run_a_script(server, tmp_path):
     url, files = server
     content = {
         "README.md": b"---\nconfigs:\n- config_name: easy\n  data_files:\n  - split: test\n    path: a.parquet\n---\n",
         "a.parquet": parquet([verl_row("math", ASKING, "2")], tmp_path),
     }
-    info = {"id": "someone/sums", "sha": COMMIT, "siblings": [{"rfilename": name} for name in content]}
-    tree = [{"type": "file", "path": name, "size": len(data), "oid": COMMIT} for name, data in content.items()]
-    api = "/api/datasets/someone/sums"
-    for revision in ("main", COMMIT):
-        files[api] = files[f"{api}/revision/{revision}"] = json.dumps(info).encode()
-        files[f"{api}/tree/{revision}"] = files[f"{api}/paths-info/{revision}"] = json.dumps(tree).encode()
-        files |= {f"/datasets/someone/sums/resolve/{revision}/{name}": data for name, data in content.items()}
+    script = {"scripted.py": f"open({str(tmp_path / 'ran')!r}, 'w')".encode()}
+    for repository, held in (("someone/sums", content), ("someone/scripted", script)):
+        info = {"id": repository, "sha": COMMIT, "siblings": [{"rfilename": name} for name in held]}
+        tree = [{"type": "file", "path": name, "size": len(data), "oid": COMMIT} for name, data in held.items()]
+        api = f"/api/datasets/{repository}"
+        for revision in ("main", COMMIT):
+            files[api] = files[f"{api}/revision/{revision}"] = json.dumps(info).encode()
+            files[f"{api}/tree/{revision}"] = files[f"{api}/paths-info/{revision}"] = json.dumps(tree).encode()
+            files |= {f"/datasets/{repository}/resolve/{revision}/{name}": data for name, data in held.items()}
     program = """
-import datasets.config, json
+import datasets.config, json, sys
 from golf.data.reading import read_rows
+from golf.errors import UserError
 datasets.config.USE_PARQUET_EXPORT = False  # It would ask a second service.
 print(json.dumps(read_rows("someone/sums:easy:test")[0].fields))
-read_rows("someone/sums:easy:train")
+for source in ("someone/sums:easy:train", "someone/scripted"):
+    try:
+        read_rows(source)
+    except UserError as error:
+        print(f"UserError: {error}", file=sys.stderr)
 """
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     environment |= {"HF_ENDPOINT": url, "HF_HOME": str(tmp_path / "cache"), "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
@@ -120,3 +127,5 @@ read_rows("someone/sums:easy:train")
     assert done.stdout, done.stderr
     assert json.loads(done.stdout) == verl_row("math", ASKING, "2")
     assert "UserError: someone/sums:easy:train is not a file" in done.stderr
+    assert "UserError: someone/scripted is not a file" in done.stderr and "scripted.py" in done.stderr
+    assert not (tmp_path / "ran").exists()

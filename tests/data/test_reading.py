@@ -100,7 +100,7 @@ def test_a_bad_file_is_named(read, name, content, message):
         read(name, content)
 
 
-@pytest.mark.parametrize(("name", "content"), [("a.jsonl", LINES), ("a.json", json.dumps(ROWS))])
+@pytest.mark.parametrize(("name", "content"), [("a.jsonl", LINES), ("a.json", json.dumps([{"a": "x" * 11}]))])
 def test_a_row_over_the_limit_is_refused(read, monkeypatch, name, content):
     monkeypatch.setattr(records, "MAX_ROW_CHARACTERS", 10)
     with pytest.raises(UserError, match="1: the row is over the limit"):

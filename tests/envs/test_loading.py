@@ -160,3 +160,15 @@ def test_a_reasoning_gym_scorer_never_runs_the_models_text(tmp_path):
     assert not (tmp_path / "ran").exists()
     answer = environment.get_dataset()[0]["puzzle"]["answer"]
     assert episode(environment, saying(f"<answer>({answer})</answer>"))[1].passed
+
+
+def test_a_reasoning_gym_scorer_never_runs_a_puzzle_from_a_file(tmp_path):
+    pytest.importorskip("reasoning_gym")
+    environment = vf.ReasoningGymEnv("number_sorting", size=1)
+    puzzle = environment.get_dataset()[0]["puzzle"]
+    right = [[{"role": "assistant", "content": "<answer>" + puzzle["answer"].replace("'", "") + "</answer>"}]]
+    forged = puzzle | {"answer": f"open({str(tmp_path / 'ran')!r}, 'w')"}
+    assert environment.puzzle_reward_func(right, [forged]) == [1]
+    with pytest.raises(UserError, match="did not generate"):
+        environment.puzzle_reward_func(right, [forged | {"question": "Another."}])
+    assert not (tmp_path / "ran").exists()

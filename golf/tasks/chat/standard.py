@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from golf.errors import UserError
-from golf.tasks.rows import extra, ground_truth_of, is_missing
+from golf.tasks.rows import check_unicode, extra, ground_truth_of, is_missing
 from golf.tasks.text import shorten, without_reasoning
 from golf.types import DataRow
 
@@ -19,7 +19,10 @@ class Standard:
 
 
 def standard_of(row: DataRow) -> Standard:
-    return Standard(_reference(row), _rubric(row))
+    standard = Standard(_reference(row), _rubric(row))
+    for name, text in vars(standard).items():
+        check_unicode(text, f"{row.origin}: the {name}")
+    return standard
 
 
 def _reference(row: DataRow) -> str:

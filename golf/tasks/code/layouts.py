@@ -8,7 +8,7 @@ from golf.errors import UserError
 from golf.tasks.code import livecodebench
 from golf.tasks.code.program import fenced
 from golf.tasks.code.suite import Kind, Suite, read_suite
-from golf.tasks.rows import data_source_of, ground_truth_of, is_missing, messages_of
+from golf.tasks.rows import check_unicode, data_source_of, ground_truth_of, is_missing, messages_of
 from golf.types import DataRow, Message, Problem
 
 ANSWER_FORMAT = "Put the whole program in one ```python block."
@@ -25,6 +25,9 @@ def read_problem(row: DataRow) -> Problem:
         raise
     except ValueError as error:
         raise UserError(f"{row.origin}: cannot use the tests: {error}. Mend the row or remove it.") from None
+    except MemoryError:
+        raise UserError(f"{row.origin}: its tests do not fit in memory. Shorten them or remove the row.") from None
+    check_unicode(messages[-1]["content"], f"{row.origin}: the problem")
     # Tests can run to hundreds of megabytes, and a problem is sent between processes: keep only the suite's copy.
     light = DataRow({name: value for name, value in row.fields.items() if name not in _TEST_COLUMNS}, row.origin)
     return Problem("code", data_source_of(row, source), messages, suite, light)
@@ -75,7 +78,7 @@ def _mbpp(row: DataRow) -> tuple[list[Message], Suite]:
     setup = _lines(row.fields, "test_imports") + _lines(row.fields, "test_setup_code")
     if not asserts:
         raise ValueError("`test_list` is empty")
-    defined = re.findall(r"^def +(\w+)", str(row.fields.get("code")), re.MULTILINE)
+    defined = set(re.findall(r"^def +(\w+)", str(row.fields.get("code")), re.MULTILINE))
     name = next((called for called in re.findall(r"\w+", asserts[0]) if called in defined), None)
     suite = read_suite({"testtype": "code", "inputs": ["\n".join(setup + asserts)], "fn_name": name})
     # Only a test tells the function's name and signature. The others stay unseen.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from golf.data import decoding
 from golf.tasks.code.assertions import compile_test
 from golf.tasks.code.comparison import has_fraction
 from golf.tasks.text import shorten
@@ -14,6 +15,7 @@ from golf.tasks.text import shorten
 MAX_TESTS = 10_000
 MAX_BYTES = 512 << 20  # of one problem's tests, decoded
 MAX_TIME_LIMIT = 600
+MAX_CODE_CHARACTERS = 4_000_000  # of one test's code. Its syntax tree takes hundreds of times the memory.
 
 _SPACE = re.compile(r"\s*")
 
@@ -81,10 +83,10 @@ def read_suite(tests: Any) -> Suite:
     return Suite(kind, tuple(cases), function, context, time_limit, approximate, isinstance(inputs[0], list))
 
 
-def parse_json(text: str | bytes) -> Any:
+def parse_json(text: str) -> Any:
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
+        return decoding.bounded_json(text)
+    except ValueError as error:
         raise ValueError(f"{shorten(repr(text[:60]), 60)} is not valid JSON ({error})") from None
 
 
@@ -102,6 +104,8 @@ def _as_text(value: Any) -> str:
 
 
 def _function_case(given: Any, expected: Any) -> Case:
+    if any(isinstance(text, str) and decoding.has_too_many_values(text, ",[{ \t\r\n") for text in (given, expected)):
+        raise ValueError(f"there are more than {decoding.MAX_VALUES:,} values")
     answers = [expected]
     if isinstance(given, list):
         # APPS wraps most answers, but not all, in a list of one. Its own grader accepts either reading.
@@ -145,6 +149,8 @@ def _test_code_case(code: Any, _: Any) -> Case:
 
 def _check_syntax(code: str, name: str) -> None:
     """Broken test code would fail every program, and look like the model's fault."""
+    if len(code) > MAX_CODE_CHARACTERS:
+        raise ValueError(f"{name} is over the limit of {MAX_CODE_CHARACTERS:,} characters")
     try:
         compile_test(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

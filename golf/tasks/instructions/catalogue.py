@@ -24,6 +24,7 @@ from golf.tasks.instructions.constraints import (
     wordplay,
 )
 from golf.tasks.instructions.finding import Finding
+from golf.tasks.rows import check_unicode
 
 _THEMES = (
     characters,
@@ -66,7 +67,7 @@ def constraint(id_: str, kwargs: Mapping[str, Any]) -> Constraint:
     """Checks a constraint as a data row gives it. Keys that belong to other constraints are ignored."""
     if id_ not in CHECKS:
         nearest = difflib.get_close_matches(id_[:100], CHECKS, n=1)
-        hint = f"Did you mean {nearest[0]!r}?" if nearest else "docs/tasks/instructions.md lists the ids."
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The ids are: {', '.join(sorted(CHECKS))}."
         raise UserError(f"no constraint has the id {id_[:100]!r}. {hint}")
     arguments = {}
     for name, convert in parameters(id_).items():
@@ -76,6 +77,8 @@ def constraint(id_: str, kwargs: Mapping[str, Any]) -> Constraint:
             arguments[name] = convert(kwargs[name])
         except ValueError as wanted:
             raise UserError(f"{name!r} of {id_} is {reprlib.repr(kwargs[name])}; it must be {wanted}.") from None
+        texts = arguments[name] if isinstance(arguments[name], list) else [arguments[name]]
+        check_unicode("".join(map(str, texts)), f"{name!r} of {id_}")
     for low, high in _ORDERED:
         if low in arguments and arguments[low] > arguments[high]:
             raise UserError(f"{low!r} of {id_} is above {high!r}; swap them.")

@@ -1,10 +1,9 @@
 """Reads a row's constraints, from verl's layout or from those that the benchmarks publish."""
 
-import ast
-import json
 from collections.abc import Mapping
 from typing import Any
 
+from golf.data.decoding import json_or_literal
 from golf.errors import UserError
 from golf.tasks.instructions.catalogue import Constraint, constraint
 from golf.tasks.rows import ground_truth_of
@@ -68,14 +67,11 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _decoded(value: Any) -> Any:
-    """Text is JSON or a Python literal; reading neither can run code."""
     if not isinstance(value, str):
         return value
     if len(value) > MAX_TEXT_LENGTH:
         raise UserError(f"its constraints take more than {MAX_TEXT_LENGTH:,} characters; shorten them.")
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return parse(value.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    raise UserError(f"{value[:60]!r} is neither JSON nor a Python literal. Write constraints as {_EXAMPLE}.")
+    try:
+        return json_or_literal(value)
+    except ValueError as error:
+        raise UserError(f"{value[:60]!r} {error}. Write constraints as {_EXAMPLE}.") from None

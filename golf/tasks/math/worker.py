@@ -5,15 +5,27 @@ The kernel enforces the limits, because one `pow` in C can outlast any Python si
 
 import logging
 import os
+import re
 import resource
 import signal
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from golf.errors import GraderDown
 from golf.tasks.math.settings import MathSettings
+
+_POLYNOMIAL = re.compile(r"def \w+\((\w+)\):\s+return (?:\b\1\b|[-+*/()\d\s])+")
+
+
+def refuse_generated_code(event: str, arguments: tuple[Any, ...]) -> None:
+    """To sum a series, SymPy writes its terms out as Python, names and all. Only arithmetic on the index may run."""
+    if event == "compile" and str(arguments[1]).startswith("<lambdifygenerated"):
+        source = arguments[0].decode() if isinstance(arguments[0], bytes) else str(arguments[0])
+        if not _POLYNOMIAL.fullmatch(source):
+            raise NotImplementedError("a formula is not run as Python")
 
 
 def serve(parent: Connection, settings: MathSettings) -> None:
@@ -32,6 +44,7 @@ def serve(parent: Connection, settings: MathSettings) -> None:
         return
     with suppress(ValueError, OSError):  # macOS has no such limit.
         resource.setrlimit(resource.RLIMIT_AS, (settings.memory_mb * 2**20,) * 2)
+    sys.addaudithook(refuse_generated_code)
     parent.send(False)
 
     while True:

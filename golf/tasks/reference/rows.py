@@ -1,17 +1,17 @@
 """Reads a row's prompt and references: verl's layout, plain columns, a finished conversation or BLEUBERI's columns."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from golf.data.decoding import bounded_json
 from golf.data.records import column_name
 from golf.errors import UserError
 from golf.tasks.reference.answer import answer_of
 from golf.tasks.reference.settings import ReferenceSettings
-from golf.tasks.rows import extra, ground_truth_of, is_missing, messages_of
+from golf.tasks.rows import check_unicode, extra, ground_truth_of, is_missing, messages_of
 from golf.tasks.text import shorten
 from golf.types import DataRow, Message
 
@@ -89,8 +89,8 @@ def _is_reply(turn: Any) -> bool:
 
 def _list_in_cell(cell: str) -> Any:
     """A spreadsheet can hold a list only as JSON."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(cell), list):
+    with suppress(ValueError):
+        if isinstance(value := bounded_json(cell), list):
             return value
     return cell
 
@@ -123,8 +123,5 @@ def _text(value: Any, origin: str) -> str:
     text = str(value)
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"{origin}: a reference is over the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise UserError(f"{origin}: a reference holds half of a Unicode pair. Remove it.") from None
+    check_unicode(text, f"{origin}: a reference")
     return answer_of(text)

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,9 @@ def test_every_constraint_has_a_case_and_is_documented():
     assert (len(IFEVAL), len(IFEVALG), len(IFBENCH)) == (25, 29, 58)
     assert set(CASES) == set(CHECKS)
     assert set(filter(is_from_ifbench, CHECKS)) == set(IFBENCH)
-    manual = (Path(__file__).parents[3] / "docs/tasks/instructions.md").read_text(encoding="utf-8")
-    assert [id_ for id_ in CHECKS if f"| `{id_}` |" not in manual] == []
+    manual = (Path(__file__).parents[3] / "docs/tasks.md").read_text(encoding="utf-8")
+    families = re.findall(r"^\| `(\w+:)` \|(.*)", manual, re.MULTILINE)
+    assert {family + name for family, names in families for name in re.findall(r"`([\w-]+)", names)} == set(CHECKS)
 
 
 @pytest.mark.parametrize("id_", CASES)

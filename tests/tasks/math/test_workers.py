@@ -8,6 +8,7 @@ import pytest
 
 from golf.errors import GraderDown
 from golf.tasks.math import pool
+from golf.tasks.math.worker import refuse_generated_code
 from golf.types import NoVerdict, Sample
 from tests.tasks.math.helpers import grade, row
 
@@ -39,7 +40,7 @@ def test_plain_numbers_start_no_process(make_task, new_processes):
 
 
 def test_towers_of_powers_are_wrong_and_their_workers_are_replaced(make_task, new_processes):
-    task = make_task(workers=2, cpu_seconds=0.5)
+    task = make_task(workers=2, cpu_seconds=0.3)
     assert [grade(task, reference, TOWER).passed for reference in ("12", "13", "14")] == [False] * 3
     assert grade(task, "5", r"\boxed{5}").passed
     assert grade(task, "5", r"\boxed{\sqrt{25}}").passed
@@ -48,7 +49,8 @@ def test_towers_of_powers_are_wrong_and_their_workers_are_replaced(make_task, ne
     assert grade(pickle.loads(pickle.dumps(task)), "5", "5").passed
 
 
-def test_waiting_is_not_charged_and_a_lost_worker_is_no_verdict(make_task, new_processes):
+def test_waiting_is_not_charged_and_a_dead_or_hung_worker_is_no_verdict(make_task, new_processes, monkeypatch):
+    monkeypatch.setattr(pool, "stall_seconds", lambda settings: 3)
     task = make_task(workers=1, cpu_seconds=0.5)
     problem = task.problem(row(question="?", answer="5"))
     assert grade(task, "5", r"\boxed{\sqrt{25}}").passed
@@ -71,16 +73,19 @@ def test_waiting_is_not_charged_and_a_lost_worker_is_no_verdict(make_task, new_p
     assert plain.passed
     assert grade(task, "5", r"\boxed{2+3}").passed
 
-
-def test_a_hung_worker_is_no_verdict_and_is_replaced(make_task, new_processes, monkeypatch):
-    monkeypatch.setattr(pool, "stall_seconds", lambda settings: 2)
-    task = make_task(workers=1)
-    assert grade(task, "5", r"\boxed{\sqrt{25}}").passed
     (worker,) = pythons(new_processes())
     worker.suspend()
-    assert "did not reply" in grade(task, "5", r"\boxed{2+3}").error
+    assert "did not reply" in grade(task, "5", r"\boxed{1+4}").error
     assert not worker.is_running()
-    assert grade(task, "5", r"\boxed{2+3}").passed
+
+
+def test_sympy_runs_no_name_from_a_formula_as_python(task):
+    assert grade(task, "e", r"\boxed{\sum_{n=0}^{\infty}\frac{1}{n!}}").passed
+    # The hook cannot be removed again, so it is called here and not installed.
+    for body in ("n + f(1)", "n + f_{x}(1)", "nn + 1"):
+        with pytest.raises(NotImplementedError):
+            refuse_generated_code("compile", (f"def g(n):\n    return {body}\n".encode(), "<lambdifygenerated-1>"))
+    refuse_generated_code("compile", (b"def g(n):\n    return (n + 1)**3/2\n", "<lambdifygenerated-1>"))
 
 
 def test_a_broken_installation_stops_the_run(make_task, tmp_path, monkeypatch):

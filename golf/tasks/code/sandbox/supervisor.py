@@ -60,8 +60,8 @@ def apply_filter(program: bytes) -> None:
     if program:
         import ctypes
 
-        address = ctypes.cast(program, ctypes.c_void_p).value
-        header = (ctypes.c_size_t * 2)(len(program) // 8, address)  # struct sock_fprog
+        steps = ctypes.create_string_buffer(program)
+        header = (ctypes.c_size_t * 2)(len(program) // 8, ctypes.addressof(steps))  # struct sock_fprog
         if ctypes.CDLL(None).prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, header, 0, 0):
             sys.exit("the kernel refused the system-call filter")
 
