@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from transformers import AttentionInterface
 
-from golf.compute.packed_linear import PackedLinear, pack_linears
+from golf.compute.decoder_layers import PackedLinear, prepare_layers
 from golf.compute.request import Request
 from golf.errors import UserError
 
@@ -27,7 +27,7 @@ class Decoder:
             raise UserError(f"the CPU sampler cannot run {model.config.model_type} models. Use hardware=gpu.")
         AttentionInterface.register(_ATTENTION, _attend)
         model.set_attn_implementation(_ATTENTION)
-        pack_linears(model.requires_grad_(False).eval())
+        prepare_layers(model.requires_grad_(False).eval())
         self._model = model.float()
         self._stop_ids = stop_ids
         self._max_samples = max_samples

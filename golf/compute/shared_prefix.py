@@ -69,16 +69,32 @@ def _chunked_head(
 ) -> torch.Tensor:
     def score(states: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
         logits = project(states).float()
-        log_probs = (logits if temperature == 1 else logits / temperature).log_softmax(-1)
-        rows = [log_probs.gather(1, wanted[:, None])[:, 0]]
-        if entropy:
-            rows.append(-(log_probs.exp() * log_probs).sum(-1))
-        return torch.stack(rows)
+        logits = logits if temperature == 1 else logits / temperature
+        if not entropy:
+            return _TargetLogProbs.apply(logits, wanted)[None]
+        log_probs = logits.log_softmax(-1)
+        return torch.stack([log_probs.gather(1, wanted[:, None])[:, 0], -(log_probs.exp() * log_probs).sum(-1)])
 
     size = max(1, _CHUNK_LOGITS * (8 if hidden.is_cuda else 1) // head.out_features)
-    *earlier, last = zip(hidden[0].split(size), targets.split(size), strict=True)
-    # The backward pass starts with the last chunk, so keeping that one costs no more memory than remaking it.
+    # The backward pass starts with the last chunk, so that one is full and is kept: remaking it would save no memory.
+    cuts = list(range(len(targets) % size or size, len(targets), size))
+    *earlier, last = zip(hidden[0].tensor_split(cuts), targets.tensor_split(cuts), strict=True)
     return torch.cat([*(checkpoint(score, *chunk, use_reentrant=False) for chunk in earlier), score(*last)], 1)
+
+
+class _TargetLogProbs(torch.autograd.Function):
+    """Turns its saved table into the gradient in place, where autograd would fill two more of that size."""
+
+    @staticmethod
+    def forward(context: Any, logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        log_probs = logits.log_softmax(-1)
+        context.save_for_backward(log_probs, targets[:, None])
+        return log_probs.gather(1, targets[:, None])[:, 0]
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        (log_probs, targets), weights = context.saved_tensors, gradients[0][:, None]
+        return log_probs.exp_().mul_(-weights).scatter_add_(1, targets, weights), None
 
 
 def _lean_mlp(mlp: Any, hidden: torch.Tensor) -> torch.Tensor:

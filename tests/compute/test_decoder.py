@@ -42,18 +42,26 @@ def test_log_probs_are_those_of_a_plain_forward_pass(model_type, changes):
         assert sample.truncated == (sample.tokens[-1] != 0)
 
 
-def test_samples_do_not_depend_on_what_else_is_decoded():
-    model = tiny_model()
-    requests = [(asking("say" + " a" * count), 4, Sampling(20, seed=count)) for count in range(6)]
+@pytest.fixture
+def odd_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("onednn", [True, False])
+def test_no_bit_of_a_sample_depends_on_what_else_is_decoded(onednn, odd_threads, monkeypatch):
+    if not onednn:
+        monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    model = tiny_model(intermediate_size=2048)
+    requests = [(asking("say" + " a" * 13 * count), 4, Sampling(6, seed=count)) for count in range(6)]
 
     async def together():
         sampler = sampler_of(model, max_samples=10)  # so that requests join while others are half done
         return await asyncio.gather(*(sampler.sample(*request) for request in requests))
 
-    alone = [asyncio.run(sampler_of(model).sample(*request)) for request in requests]
-    assert [[s.tokens for s in group] for group in asyncio.run(together())] == [
-        [s.tokens for s in group] for group in alone
-    ]
+    assert asyncio.run(together()) == [asyncio.run(sampler_of(model).sample(*request)) for request in requests]
 
 
 def test_tokens_are_drawn_from_the_top_k_distribution():
