@@ -38,7 +38,7 @@ _REFUSED_WHEN_SET = {
     "algorithm.use_pf_ppo": "it resamples the rows of a batch",
     "reward.reward_model.enable": "verl's reward model grades too late to refine; use task=path.py:function",
     "distillation.enabled": "the trainer starts no teacher",
-    "data.custom_cls.path": "GOLF reads the data itself; see docs/data.md",
+    "data.custom_cls.path": "GOLF reads the data itself; see docs/tasks.md",
     f"{R}.full_determinism": "it makes a group's samples identical; every request is seeded from `seed` already",
     f"{R}.multi_turn.enable": "tasks play their own turns",
     f"{R}.agent.agent_loop_config_path": "tasks play their own turns",

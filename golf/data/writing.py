@@ -1,11 +1,11 @@
 """Writes rows in verl's layout."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from golf.errors import UserError
+from golf.files import replacing
 from golf.types import Message
 
 FORMAT_KEY = b"golf.format_version"
@@ -31,16 +31,11 @@ def write_parquet(rows: Sequence[dict[str, Any]], path: Path) -> None:
 
     if not rows:
         raise UserError(f"There are no rows to write to {path}. Check the input and its filters.")
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         table = pa.Table.from_struct_array(pa.array(rows, type=_with_large_strings(pa.infer_type(rows))))
         table = table.replace_schema_metadata({FORMAT_KEY: str(FORMAT_VERSION)})
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with replacing(path) as partial:
             pq.write_table(table, partial, row_group_size=max(1, len(rows) * _GROUP_BYTES // (table.nbytes + 1)))
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error}. Choose another folder.") from None
     except (pa.ArrowException, OverflowError, UnicodeError) as error:

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import logging
-import uuid
 from pathlib import Path
 from typing import Any
 
+from golf.files import replacing
 from golf.types import Sample, StopReason
 
 logger = logging.getLogger(__name__)
@@ -30,14 +30,9 @@ class ReplyCache:
 
     def put(self, request: Any, sample: Sample) -> None:
         path = self._path(request)
-        partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
+            with replacing(path) as partial:
                 partial.write_text(json.dumps({"text": sample.text, "stop": sample.stop.value}))
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
         except OSError as error:
             if not self._warned:
                 logger.warning("Replies are not being cached in %s: %s", self._folder, error)

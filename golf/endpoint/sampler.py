@@ -5,7 +5,7 @@ import copy
 import json
 import zlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from golf.endpoint.cache import ReplyCache
 from golf.endpoint.connection import Address, Connection, EndpointDown, RequestFailed, Unreachable
@@ -15,6 +15,13 @@ from golf.types import Message, Sample, Sampling, StopReason
 T = TypeVar("T")
 
 _PROBE = [{"role": "user", "content": "Reply with the word OK."}]
+
+
+class RequestSettings(Protocol):
+    concurrency: int
+    timeout: float
+    retries: int
+    cache_dir: str | None
 
 
 class EndpointSampler:
@@ -38,6 +45,16 @@ class EndpointSampler:
         self._probing = asyncio.Lock()
         self._replies = 0
         self._outage: str | None = None
+
+    @classmethod
+    def configured(cls, model: str | None, settings: RequestSettings) -> "EndpointSampler":
+        return cls(
+            model or None,
+            concurrency=settings.concurrency,
+            timeout=settings.timeout,
+            retries=settings.retries,
+            cache_dir=settings.cache_dir,
+        )
 
     async def check(self) -> None:
         """Finds a wrong address, a wrong key or an unclear model without paying for a completion."""

@@ -153,4 +153,9 @@ def _method(values: Mapping[str, Any], choices: Choices) -> Method:
         method: Any = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Method), dict(values)))
     except OmegaConfBaseException as error:
         raise UserError(f"method.{error.full_key}: {str(error).splitlines()[0]}") from None
-    return replace(method, refine=True, scaffolds_per_group=max(method.scaffolds_per_group, 1))
+    # Both commands measure a whole second round, whatever a run saved on it or took in its place.
+    whole = {"refine": True, "refine_when": "any_failed", "wave": None, "max_refinements": None, "targets": None}
+    injection = "always" if method.reserved_slots else method.injection
+    return replace(
+        method, **whole, injection=injection, selection="random", scaffolds_per_group=max(method.scaffolds_per_group, 1)
+    )

@@ -11,6 +11,7 @@ from golf.errors import UserError
 from golf.evaluation.benchmarks import Dataset
 from golf.evaluation.runner import Played
 from golf.evaluation.summary import Figures, records_of
+from golf.files import replacing
 from golf.tasks.math.rows import reference_of
 from golf.tasks.rows import data_source_of, messages_of
 from golf.types import DataRow, Message, StopReason
@@ -162,11 +163,9 @@ def pass_k_fields(summary: Figures, played: Sequence[Played], stride: int, secon
 
 
 def write_lines(path: Path, values: Iterable[Any], indent: int | None = None) -> None:
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("w", encoding="utf-8") as file:
+        with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(value, indent=indent) + "\n" for value in values)
-        partial.replace(path)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}. Choose another --output_file.") from None
 

@@ -76,11 +76,16 @@ def _varied_first(groups: list[Record], step: int) -> list[Record]:
 def _group(record: Record) -> Record:
     """Builds each field anew, so that the page can rely on its type."""
     attempts, refinements = ([_sample(sample) for sample in record[key]] for key in ("attempts", "refinements"))
+    targets = [_sample(sample) for sample in record.get("targets", ())]
     scaffolds = [
-        {"replaces": int(entry["replaces"]), "refinement": int(entry["refinement"]), "text": _text(entry["text"])}
+        {
+            "replaces": None if entry["replaces"] is None else int(entry["replaces"]),
+            "source": int(entry["target" if targets else "refinement"]),
+            "text": _text(entry["text"]),
+        }
         for entry in record["scaffolds"]
     ]
-    samples = attempts + refinements
+    samples = attempts + refinements + targets
     flags = {
         "scaffold": bool(scaffolds),
         "rejected": any(sample["rejected"] for sample in samples),
@@ -97,6 +102,7 @@ def _group(record: Record) -> Record:
         "attempts": attempts,
         "refinement_prompt": _messages(record["refinement_prompt"]),
         "refinements": refinements,
+        "targets": targets,
         "scaffolds": scaffolds,
     }
 

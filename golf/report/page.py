@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.resources import files
@@ -12,6 +11,7 @@ from string import Template
 from typing import Any
 
 from golf.errors import UserError
+from golf.files import replacing
 from golf.report.curves import axes, charts
 from golf.report.diagnosis import diagnose
 from golf.report.groups import select_groups
@@ -35,14 +35,9 @@ def write_report(runs: Sequence[Path], output: Path) -> None:
         # Without a "<", no text can close the element that holds it.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
-    partial = output.with_name(f".{output.name}.{os.getpid()}.partial")
     try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with replacing(output) as partial:
             partial.write_text(page, encoding="utf-8")
-            partial.replace(output)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"Cannot write {output}: {error.strerror}. Name another file with --output.") from None
 

@@ -62,8 +62,7 @@ class Services:
         judge = self.settings.judge
         if judge.local_model:
             return self._load_model(judge.local_model)
-        options = {name: getattr(judge, name) for name in ("concurrency", "timeout", "retries", "cache_dir")}
-        return self._kept(EndpointSampler(judge.model or None, **options))
+        return self._kept(EndpointSampler.configured(judge.model, judge))
 
     async def check(self, needed: Collection[str]) -> None:
         if "code" in needed:

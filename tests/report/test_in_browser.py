@@ -2,9 +2,10 @@ import math
 
 import pytest
 
+from golf.method.records import Scaffold
 from golf.report import page as report_page
 from tests.report.browser import CHROMIUM, DRIVER, start_browser
-from tests.report.synthetic import group, learning, write_run
+from tests.report.synthetic import group, learning, played, write_run
 
 pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="chromium and chromedriver are not on PATH")
 
@@ -73,6 +74,13 @@ def test_a_rescued_group_stands_side_by_side(show, tmp_path):
     assert "It is 42." in attempts and "Here is feedback" in prompt and "1 of 2 passed" in refinements
     assert "refinement 2 replaces attempt 2" in scaffold
     assert len({column.rect["y"] for column in page.all(".column")}) == 1
+
+
+def test_a_teachers_answer_is_shown_in_its_reserved_slot(show, tmp_path):
+    taught = group([0, 0])
+    taught.targets, taught.scaffolds = played([1], "six sevens"), {2: Scaffold(0, "six sevens", [1], 1.0)}
+    _attempts, targets, scaffold = show(write_run(tmp_path / "run", [[taught]])).texts(".column")
+    assert "six sevens" in targets and "target 1 takes a reserved slot" in scaffold
 
 
 def test_filters_combine_and_tool_turns_are_shown(show, tmp_path):

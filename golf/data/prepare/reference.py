@@ -14,9 +14,10 @@ from golf.data.reading import read_rows
 from golf.data.selection import MODES, RememberingSampler, ranked_slice, work_through
 from golf.data.writing import verl_row, write_parquet
 from golf.endpoint.connection import EndpointDown, RequestFailed
+from golf.endpoint.sampler import EndpointSampler
 from golf.errors import GraderDown, UserError
 from golf.seeds import derive_seed
-from golf.tasks.reference.collecting import Collector, NotCollected, cached_endpoint
+from golf.tasks.reference.collecting import Collector, NotCollected
 from golf.tasks.reference.rewards import Rewards
 from golf.tasks.reference.rows import Example, example_of
 from golf.tasks.reference.settings import REWARDS, ReferenceSettings
@@ -153,7 +154,7 @@ async def _splits(
 def _base_model(args: argparse.Namespace, settings: ReferenceSettings, closing: AsyncExitStack) -> Sampler:
     if args.model:
         return RememberingSampler(args.model, args.load_model, settings.collect.cache_dir)
-    sampler = cached_endpoint(args.endpoint_model, settings.collect)
+    sampler = EndpointSampler.configured(args.endpoint_model, settings.collect)
     closing.push_async_callback(sampler.close)
     return sampler
 

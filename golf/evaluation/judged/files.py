@@ -2,7 +2,6 @@
 
 import http.client
 import logging
-import os
 import shutil
 import urllib.request
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Any
 
 from golf.data.reading import read_rows
 from golf.errors import UserError
+from golf.files import replacing
 from golf.types import DataRow
 
 logger = logging.getLogger(__name__)
@@ -82,16 +82,11 @@ def _download(url: str) -> Path:
     if path.exists():
         return path
     logger.info("Downloading %s", url)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with urllib.request.urlopen(url, timeout=60) as response, partial.open("wb") as file:
-                shutil.copyfileobj(response, file)
-                if response.length:  # Reading in pieces does not notice a connection that closed early.
-                    raise OSError("the connection closed early")
-            return partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(path) as partial, urllib.request.urlopen(url, timeout=60) as reply, partial.open("wb") as file:
+            shutil.copyfileobj(reply, file)
+            if reply.length:  # Reading in pieces does not notice a connection that closed early.
+                raise OSError("the connection closed early")
+        return path
     except (OSError, http.client.HTTPException) as error:
         raise UserError(f"Cannot download {url}: {error}. Name a folder with the benchmark's files.") from None

@@ -25,13 +25,7 @@ class BenchmarkJudge:
                 "Judged benchmarks need a judge on an endpoint, not tasks.judge.local_model. "
                 "Serve that model, and set OPENAI_BASE_URL."
             )
-        self._sampler = EndpointSampler(
-            settings.model or None,
-            concurrency=settings.concurrency,
-            timeout=settings.timeout,
-            retries=settings.retries,
-            cache_dir=settings.cache_dir,
-        )
+        self._sampler = EndpointSampler.configured(settings.model, settings)
         self._sampling = Sampling(settings.max_tokens, settings.temperature)
         # Questions wait here rather than in the sampler, so that none is sent once the judge counts as down.
         self._slots = asyncio.Semaphore(settings.concurrency)

@@ -66,25 +66,27 @@ function roundColumn(title, samples, linked, linkedAs) {
   return column(title, `${passed} of ${samples.length} passed`, ordered);
 }
 
-function scaffoldColumn(group) {
-  const cards = group.scaffolds.map(({ refinement, replaces, text }) =>
+/** `candidates` are the refinements or the targets, and `kind` is the word for one of them. */
+function scaffoldColumn(scaffolds, candidates, kind) {
+  const place = (replaces) => (replaces === null ? "takes a reserved slot" : `replaces attempt ${replaces + 1}`);
+  const cards = scaffolds.map(({ source, replaces, text }) =>
     html(
       "article",
       { class: "card chosen" },
-      labels(badge(`refinement ${refinement + 1} replaces attempt ${replaces + 1}`, "scaffold")),
+      labels(badge(`${kind} ${source + 1} ${place(replaces)}`, "scaffold")),
       textBlock(text),
     ),
   );
   if (cards.length) return column("Scaffold", "trained without feedback", cards);
-  const passing = group.refinements.filter((sample) => sample.passed);
+  const passing = candidates.filter((sample) => sample.passed);
   let reason = "The method's injection rule did not call for one.";
-  if (!passing.length) reason = "No refinement passed.";
-  else if (passing.every((sample) => sample.rejected)) reason = "Every passing refinement was rejected.";
+  if (!passing.length) reason = `No ${kind} passed.`;
+  else if (passing.every((sample) => sample.rejected)) reason = `Every passing ${kind} was rejected.`;
   return column("Scaffold", "none", html("p", { class: "card quiet" }, reason));
 }
 
 function groupView(group) {
-  const linked = (key) => group.scaffolds.map((scaffold) => scaffold[key]);
+  const linked = (key) => group.scaffolds.map((scaffold) => scaffold[key]).filter((index) => index !== null);
   return [
     html(
       "div",
@@ -98,8 +100,12 @@ function groupView(group) {
       roundColumn("Attempts", group.attempts, linked("replaces"), "replaced"),
       group.refinements.length > 0 && [
         column("Refinement prompt", "", html("div", { class: "card" }, conversation(group.refinement_prompt))),
-        roundColumn("Refinements", group.refinements, linked("refinement"), "chosen"),
-        scaffoldColumn(group),
+        roundColumn("Refinements", group.refinements, linked("source"), "chosen"),
+        scaffoldColumn(group.scaffolds, group.refinements, "refinement"),
+      ],
+      group.targets.length > 0 && [
+        roundColumn("Targets", group.targets, linked("source"), "chosen"),
+        scaffoldColumn(group.scaffolds, group.targets, "target"),
       ],
     ),
   ];
@@ -121,7 +127,7 @@ const searchable = new WeakMap();
 
 function mentions(group, words) {
   if (!searchable.has(group)) {
-    const samples = [...group.attempts, ...group.refinements];
+    const samples = [...group.attempts, ...group.refinements, ...group.targets];
     const messages = [...group.prompt, ...samples.flatMap((sample) => sample.messages)];
     const texts = [...samples, ...messages].flatMap((part) => [part.text, part.critique, part.calls]);
     searchable.set(group, [group.origin, ...texts].join("\n").toLowerCase());

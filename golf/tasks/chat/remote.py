@@ -27,13 +27,7 @@ _REMEDY = "Name the judge with tasks.judge.model, or load one in-process with ta
 class RemoteJudge:
     def __init__(self, settings: JudgeSettings) -> None:
         try:
-            self._sampler = EndpointSampler(
-                settings.model or None,
-                concurrency=settings.concurrency,
-                timeout=settings.timeout,
-                retries=settings.retries,
-                cache_dir=settings.cache_dir,
-            )
+            self._sampler = EndpointSampler.configured(settings.model, settings)
         except UserError as error:
             raise UserError(f"The judge cannot start. {error} {_REMEDY}") from None
         self._sampling = Sampling(settings.max_tokens, settings.temperature)

@@ -8,7 +8,7 @@ from typing import Any
 from golf.errors import UserError
 from golf.tasks.math.final_answer import last_box
 from golf.tasks.math.notation import MAX_ANSWER_CHARACTERS, plain_number, tidy
-from golf.tasks.rows import extra, ground_truth_of, is_missing, messages_of
+from golf.tasks.rows import check_unicode, extra, ground_truth_of, is_missing, messages_of
 from golf.tasks.text import shorten
 from golf.types import DataRow, Message
 
@@ -45,6 +45,7 @@ def reference_of(row: DataRow) -> str:
             f"{row.origin}: there is no answer. Fill `answer` or `reward_model.ground_truth`, "
             "or give a `solution` that ends in \\boxed{}."
         )
+    check_unicode(reference, f"{row.origin}: the answer")
     return reference
 
 
@@ -55,6 +56,7 @@ def hint_of(row: DataRow) -> str | None:
         if isinstance(worked, str):
             candidates.append(worked if r"\boxed" in worked[10:] else worked.rpartition("####")[0])
     hint = next((text for text in candidates if isinstance(text, str) and text.strip()), None)
+    check_unicode(hint or "", f"{row.origin}: the hint")
     return hint and shorten(_CALCULATOR_NOTE.sub("", hint).strip(), _MAX_HINT_CHARACTERS)
 
 

@@ -21,16 +21,6 @@ class NotCollected(RuntimeError):
     """The endpoint works, but gave no reference for one prompt."""
 
 
-def cached_endpoint(model: str, settings: CollectSettings) -> EndpointSampler:
-    return EndpointSampler(
-        model,
-        concurrency=settings.concurrency,
-        timeout=settings.timeout,
-        retries=settings.retries,
-        cache_dir=settings.cache_dir,
-    )
-
-
 class Collector:
     """Every reply is cached on disk as it arrives. It pickles until its first request, and again once closed."""
 
@@ -81,7 +71,7 @@ class Collector:
 
     def _sampler(self, model: str) -> EndpointSampler:
         if model not in self._samplers:
-            self._samplers[model] = cached_endpoint(model, self._settings)
+            self._samplers[model] = EndpointSampler.configured(model, self._settings)
         return self._samplers[model]
 
     def _down(self, model: str, error: EndpointDown) -> GraderDown:

@@ -1,0 +1,7 @@
+# @package _global_
+# Ours: pays for feedback only where it becomes a scaffold. docs/figures.md has the measurements behind each choice.
+method:
+  name: golf_lean
+  refine_when: injecting
+  wave: 2
+  train_refinements: false
