@@ -1,0 +1,60 @@
+"""Compares methods by what it costs them to learn, through the real trainer. Needs the `benchmark` extra.
+
+Finished runs are kept and skipped, so the same command goes on where it stopped, and several may share a folder.
+Overrides after the flags go to every run. The studies are in learning.yaml.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from learning_report import draw, table, tuning_table
+from learning_study import RESULT, Run, Study
+
+from golf.errors import UserError
+from golf.run_folder import RunFolder
+
+HERE = Path(__file__).parent
+
+
+def finish(run: Run) -> None:
+    try:
+        with RunFolder(Path(run.folder) / "claim").locked():
+            if not (Path(run.folder) / RESULT).exists():
+                print(f"training {run.folder}", file=sys.stderr)
+                subprocess.run([sys.executable, HERE / "learning_run.py", json.dumps(asdict(run))], check=True)
+    except UserError as error:
+        print(f"skipped: {error}", file=sys.stderr)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=Study.names())
+    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    parser.add_argument("--tune", action="store_true", help="try the learning rates, on other seeds and problems")
+    parser.add_argument("--methods", type=lambda text: text.split(","), help="such as grpo,golf")
+    parser.add_argument("--seeds", type=lambda text: [int(seed) for seed in text.split(",")], help="such as 0,1")
+    parser.add_argument("--rates", type=lambda text: [float(rate) for rate in text.split(",")], help="to try or use")
+    parser.add_argument("--folder", type=Path, default=Path("GOLF/learning"))
+    parser.add_argument("--report-only", action="store_true", help="train nothing")
+    args = parser.parse_intermixed_args()
+
+    study, folder = Study.named(args.study), args.folder.absolute()
+    runs = study.runs(folder, args.tune, args.methods, args.seeds, args.rates, args.overrides)
+    for run in [] if args.report_only else runs:
+        finish(run)
+    done = [run for run in runs if (Path(run.folder) / RESULT).exists()]
+    if len(done) < len(runs):
+        print(f"{len(runs) - len(done)} of {len(runs)} runs have not finished, and are not in this report.")
+    if done and args.tune:
+        print(tuning_table(done))
+    elif done:
+        print(table(done))
+        draw(done, folder / f"{args.study}.png")
+
+
+if __name__ == "__main__":
+    main()

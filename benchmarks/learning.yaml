@@ -1,0 +1,14 @@
+# Every method of a study gets the same overrides, so the same data and critiques. `rates` are the winners of --tune.
+
+math:
+  overrides:
+    - hardware=cpu
+    - task=math
+    - data.val_max_samples=32
+    - trainer.total_training_steps=1000 # the rollouts end a run
+    - actor_rollout_ref.actor.optim.lr_scheduler_type=constant # a decay would punish the method that starts late
+  target: 0.7
+  rollouts: 640
+  seeds: [0, 1, 2, 3, 4]
+  rates: { grpo: 4.0e-5, golf: 4.0e-5, golf_lean: 4.0e-5 }
+  tuning: { data: "starter:math/train", held_out: 24, seeds: [100], rates: [2.0e-5, 4.0e-5, 8.0e-5] }

@@ -1,0 +1,133 @@
+"""Each preset, read from its own file and played on scripted answers."""
+
+import asyncio
+
+import pytest
+import yaml
+
+from golf.errors import UserError
+from golf.method.group import GroupPlan, run_group
+from golf.method.metrics import group_metrics
+from golf.method.recording import group_record
+from golf.method.settings import Method
+from golf.method.targets import check_targets, target_texts
+from golf.types import DataRow, Sampling
+from tests.method.test_group import CHAT, CONVERSATION, FirstWord, Scripted, advantages
+from tests.support.runs import ROOT
+
+
+class Counting(Scripted):
+    """Gives as many answers as it is asked for, and finds every "d" unlikely."""
+
+    def __init__(self, answers):
+        self.answers, self.requests = iter(answers), []
+
+    async def sample(self, messages, n, sampling):
+        self.requests.append((n, sampling.seed))
+        return await Scripted([next(self.answers) for _ in range(n)]).sample(messages, n, sampling)
+
+    async def score(self, messages, continuations):
+        assert messages == CONVERSATION
+        return [-len(text.split()) - 5 * text.count("d") for text in continuations]
+
+
+def problem(**fields):
+    return FirstWord().problem(DataRow(fields, "data.jsonl, row 1"))
+
+
+def play(preset, answers, changes=None, seed=0, **fields):
+    settings = yaml.safe_load((ROOT / f"golf/config/method/{preset}.yaml").read_text())["method"]
+    plan, sampler = GroupPlan(Method(**settings | (changes or {})), 4, Sampling(16), 200), Counting(answers)
+    return asyncio.run(run_group(problem(**fields), FirstWord(), sampler, CHAT, plan, seed)), sampler.requests
+
+
+def shown(group):
+    return group.refinements.messages[-1]["content"]
+
+
+def test_critique_grpo_refines_one_attempt_and_injects_above_the_threshold():
+    group, _ = play("critique_grpo", "aade" + "abbb")
+    assert shown(group).count("Attempt") == shown(group).count("Feedback") == 1
+    assert (advantages(group, 0), advantages(group, 1)) == ([-0.75, 0.25, 0.25, 0.25], [])
+
+
+@pytest.mark.parametrize(("attempts", "expected"), [("bbb", [-0.25] * 3 + [0.75]), ("aaa", [0] * 4)])
+def test_luffy_keeps_a_slot_for_the_teacher(attempts, expected):
+    group, _ = play("luffy", attempts, target=[{"role": "assistant", "content": "a c"}])
+    assert advantages(group, 0) == expected
+    assert [list(row.tokens) for row in group.rows if row.is_scaffold] == [[*CHAT.text_tokens("a c"), 0]]
+    assert group_metrics([group])["golf/rollouts"] == 3
+    assert group_record(1, group)["scaffolds"] == [{"replaces": None, "target": 0, "text": "a c"}]
+
+
+@pytest.mark.parametrize("target", [None, "", "b", "a" + " c" * 16])
+def test_a_missing_wrong_or_overlong_target_is_no_scaffold(target):
+    group, _ = play("luffy", "bbb", target=target)
+    assert advantages(group, 0) == [0] * 3
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ampo_takes_the_right_target_that_is_likeliest_for_each_token(seed):
+    targets = ["a d", "b", "a d c c c c c c", "a d d"]
+    group, _ = play("ampo", "bbbb", seed=seed, target_lst=targets)
+    assert [scaffold.text for scaffold in group.scaffolds.values()] == ["a d c c c c c c"]
+    assert not play("ampo", "abbb", target_lst=targets)[0].scaffolds
+
+
+@pytest.mark.parametrize(
+    ("preset", "attempt_shown", "critique_shown", "injected", "refinements_trained"),
+    [
+        ("golf", True, True, True, True),
+        ("golf_no_attempts", False, True, True, True),
+        ("golf_no_critiques", True, False, True, True),
+        ("golf_no_injection", True, True, False, True),
+        ("golf_no_refinement_training", True, True, True, False),
+    ],
+)
+def test_each_ablation_removes_one_thing(preset, attempt_shown, critique_shown, injected, refinements_trained):
+    group, _ = play(preset, ["d f d"] * 4 + list("abbb"))
+    assert ("d f d" in shown(group), "secret is a" in shown(group)) == (attempt_shown, critique_shown)
+    assert (bool(group.scaffolds), any(advantages(group, 1))) == (injected, refinements_trained)
+
+
+@pytest.mark.parametrize(
+    ("answers", "sizes", "injected"),
+    [
+        ("abbb", [4], 0),
+        ("bbbb" + "ba", [4, 2], 1),
+        ([*"bbbb", "a ...", "b", "a", "b"], [4, 2, 2], 1),  # a cut-off pass does not end the search
+        ("bbbb" + "bbbbb", [4, 2, 2, 1], 0),
+    ],
+)
+def test_waves_stop_at_the_first_usable_refinement_and_do_not_train(answers, sizes, injected):
+    group, requests = play("golf_lean", answers, {"wave": 2, "max_refinements": 5})
+    assert [size for size, _ in requests] == sizes
+    assert len({seed for _, seed in requests}) == len(requests)
+    assert (len(group.scaffolds), advantages(group, 1)) == (injected, [])
+    assert group_metrics([group])["golf/rollouts"] == sum(sizes)
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"wave": 2}, "biases"),
+        ({"wave": 0}, "1 or more"),
+        ({"targets": "target"}, "not both"),
+        ({"targets": "target", "refine": False, "ratio": "importance"}, "unknown"),
+        ({"injection": "reserved"}, "needs method.targets"),
+        ({"scaffolds_per_group": 0, "train_refinements": False}, "neither"),
+        ({"show_attempts": False, "show_critiques": False}, "show_critiques"),
+    ],
+)
+def test_contradictions_are_refused(settings, named):
+    with pytest.raises(UserError, match=named):
+        Method(**settings)
+
+
+def test_targets_are_checked_before_training():
+    conversation = [{"role": "user", "content": "say"}, {"role": "assistant", "content": "a"}]
+    assert target_texts(problem(extra_info={"target": [conversation, "g"]}), "target") == ["a", "g"]
+    with pytest.raises(UserError, match="no training row"):
+        check_targets([problem(), problem(target=" ")], "target")
+    with pytest.raises(UserError, match="row 1: `target` must hold"):
+        check_targets([problem(target="a"), problem(target={"text": "a"})], "target")
