@@ -1,14 +1,19 @@
 """What the user sees of a run. Everything else that the process and its children print goes to a log file."""
 
+import faulthandler
 import logging
 import os
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
 from tqdm import tqdm
+
+_STANDARD_ERROR = 2
 
 
 class Console:
@@ -16,11 +21,35 @@ class Console:
         self._results = results
         self._progress = progress
         self._bar: tqdm | None = None
+        self._stage = ("starting", time.monotonic())
 
     def stage(self, text: str) -> None:
-        """Shows the current stage beside the progress bar."""
+        """Shows the current stage beside the progress bar. Each call counts as progress."""
+        self._stage = (text, time.monotonic())
         if self._bar is not None:
             self._bar.set_postfix_str(text)
+
+    @contextmanager
+    def naming_stalls(self, seconds: float | None) -> Iterator[None]:
+        """Names a stage that shows no progress for `seconds`, and again each time that the wait has doubled."""
+        ended = threading.Event()
+
+        def watch(seconds: float) -> None:
+            watched, patience = self._stage, seconds
+            while not ended.wait(min(seconds / 4, 5)):
+                if self._stage != watched:
+                    watched, patience = self._stage, seconds
+                if (waited := time.monotonic() - watched[1]) > patience:
+                    faulthandler.dump_traceback(_STANDARD_ERROR)
+                    self.note(f"golf: no progress for {waited:.0f} s, while {watched[0]}. The log has the stacks.")
+                    patience = 2 * waited
+
+        if seconds and seconds > 0:
+            threading.Thread(target=watch, args=[seconds], daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
 
     def note(self, text: str) -> None:
         self._print(text, self._progress)
@@ -55,11 +84,13 @@ class Console:
         self._print("  ".join(fields), self._results)
 
     def _print(self, text: str, stream: TextIO) -> None:
-        if self._bar is not None:
-            self._bar.clear()
-        print(text, file=stream, flush=True)
-        if self._bar is not None:
-            self._bar.refresh()
+        bar = self._bar
+        with suppress(OSError):  # Ctrl-C also ends a `tee` that reads this, and the run must still save
+            if bar is not None:
+                bar.clear()
+            print(text, file=stream, flush=True)
+            if bar is not None:
+                bar.refresh()
 
 
 class _Notes(logging.Handler):
@@ -78,12 +109,19 @@ def quiet_console(log: Path) -> Iterator[Console]:
         streams = []
         for descriptor, stream in [(1, sys.stdout), (2, sys.stderr)]:
             stream.flush()
-            streams.append(stack.enter_context(os.fdopen(os.dup(descriptor), "w")))
+            streams.append(os.fdopen(os.dup(descriptor), "w"))
+            stack.callback(_if_possible, streams[-1].close)
             os.dup2(log_file.fileno(), descriptor)
             stack.callback(os.dup2, streams[-1].fileno(), descriptor)
-            stack.callback(stream.flush)
+            stack.callback(_if_possible, stream.flush)
         console = Console(*streams)
         logger = logging.getLogger("golf")
         stack.callback(setattr, logger, "handlers", logger.handlers)
         logger.handlers = [_Notes(console)]
         yield console
+
+
+def _if_possible(write: Callable[[], None]) -> None:
+    """A full disk or a closed pipe must not hide how the run ended."""
+    with suppress(OSError):
+        write()

@@ -5,11 +5,14 @@ import hashlib
 import json
 import logging
 import random
+import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+from omegaconf import OmegaConf
 
 from golf.chat_format import ChatFormat
 from golf.config.compose import RunConfig, listed
@@ -20,6 +23,10 @@ from golf.tasks.registry import TaskSet
 from golf.types import DataRow, Problem
 
 logger = logging.getLogger(__name__)
+_FIXED_SETTINGS = (
+    *("actor_rollout_ref.model.path", "actor_rollout_ref.model.lora_rank", "algorithm.adv_estimator"),
+    *("seed", "data.seed", "data.shuffle", "data.train_batch_size"),
+)
 
 
 @dataclass(frozen=True)
@@ -61,15 +68,16 @@ class Plan:
     def identity(self) -> dict[str, Any]:
         """What must not change when a run resumes."""
         config = self.run.config
-        digest = hashlib.sha256()
-        for problem in self.train.problems:
-            digest.update(json.dumps([problem.data_source, problem.messages], default=str).encode())
-        return {
-            "actor_rollout_ref.model.path": config.actor_rollout_ref.model.path,
-            "training data": f"{len(self.train.problems)} prompts ({digest.hexdigest()[:12]})",
-            "data.train_batch_size": config.data.train_batch_size,
+        train, validation = self.train.problems, self.validation.problems
+        identity = {
+            **{key: OmegaConf.select(config, key) for key in _FIXED_SETTINGS},
+            "training data": f"{len(train)} prompts ({_digest([each.data_source, each.messages] for each in train)})",
+            "the training rows' ground truths and other columns": _digest(map(_columns, train)),
             **{f"method.{key}": value for key, value in vars(self.run.method).items()},
         }
+        if validation and not config.trainer.val_only:  # the best model's score holds for these rows alone
+            identity["validation data"] = f"{len(validation)} rows ({_digest(map(_columns, validation))})"
+        return identity
 
     def describe(self) -> str:
         config = self.run.config
@@ -168,6 +176,24 @@ def _within_limit(problems: Sequence[Problem], chat: ChatFormat, data: Any) -> S
         fate = "left out" if data.filter_overlong_prompts else "truncated"
         logger.warning("%d of %d prompts are over %d tokens and are %s", overlong, len(problems), limit, fate)
     return Split(kept, lengths, overlong)
+
+
+def _columns(problem: Problem) -> list[tuple[str, Any]]:
+    return sorted(problem.row.fields.items(), key=lambda column: str(column[0]))
+
+
+def _digest(values: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for value in values:
+        digest.update(json.dumps(value, default=_lasting_text, skipkeys=True).encode())
+    return digest.hexdigest()[:12]
+
+
+def _lasting_text(value: Any) -> str:
+    """An environment's rows may hold sets and objects, whose order and addresses differ from process to process."""
+    if isinstance(value, set | frozenset):
+        return str(sorted(map(_lasting_text, value)))
+    return re.sub(r" at 0x[0-9a-f]+", "", str(value))
 
 
 def _summary(split: Split) -> str:

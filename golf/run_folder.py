@@ -1,4 +1,4 @@
-"""A run's folder: its config, metrics, recorded groups and checkpoints. docs/training.md describes the format."""
+"""A run's folder: its config, metrics, recorded groups and checkpoints. docs/start.md describes the format."""
 
 import fcntl
 import json
@@ -14,10 +14,12 @@ from typing import Any
 
 import yaml
 
-from golf.errors import UserError
+from golf import durable
+from golf.errors import RunFailed, UserError
 
 FORMAT_VERSION = 1
 _POINTER = "latest_checkpointed_iteration.txt"  # verl's name, so that its tools find our checkpoints
+_NEARLY_FULL = 2**20  # bytes
 logger = logging.getLogger(__name__)
 
 
@@ -38,17 +40,26 @@ class RunFolder:
         """A folder beyond the pointer belongs to a save that did not finish."""
         names = (re.fullmatch(r"global_step_(\d+)", path.name) for path in self.path.glob("global_step_*"))
         steps = sorted(int(name[1]) for name in names if name)
-        pointer = self.path / _POINTER
-        if pointer.exists():
-            return [step for step in steps if step <= int(pointer.read_text())]
-        return [] if self._manifest.exists() else steps
+        try:
+            newest = int((self.path / _POINTER).read_bytes())
+        except (FileNotFoundError, ValueError):  # plain verl's folder, or a pointer that was lost
+            return steps
+        return [step for step in steps if step <= newest]
+
+    def last_whole_step(self) -> int:
+        """The newest checkpoint that is as it was written, or 0."""
+        for step in reversed(self.saved_steps()):
+            if not (damage := durable.damage(self.checkpoint(step))):
+                return step
+            logger.warning("%s is damaged and will not be used: %s", self.checkpoint(step), damage)
+        return 0
 
     def find_checkpoint(self, name: str) -> Path:
         """`name` is a step, `latest` or `best`."""
         steps = self.saved_steps()
-        found = {str(step): self.checkpoint(step) for step in steps} | (
-            {"best": self.best} if self.best.is_dir() else {}
-        )
+        found = {str(step): self.checkpoint(step) for step in steps}
+        if (best := self._whole_best()).is_dir():
+            found["best"] = best
         if not found:
             raise UserError(f"{self.path} holds no checkpoint. Name the folder that holds global_step_N.")
         name = name.removeprefix("global_step_")
@@ -74,15 +85,20 @@ class RunFolder:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise UserError(f"another run is using {self.path}. Set another trainer.experiment_name.") from None
+            except OSError as error:  # Lustre, unless it is mounted with `flock`
+                logger.warning("%s cannot be locked (%s). Start no other run in it.", self.path, error.strerror)
             yield
 
     def check_same_run(self, identity: Mapping[str, Any]) -> None:
         if not self._manifest.exists():
             return
-        manifest = json.loads(self._manifest.read_text())
+        try:
+            manifest = json.loads(self._manifest.read_bytes())
+        except ValueError:
+            raise UserError(f"{self._manifest} is damaged. Delete it to resume without its checks.") from None
         if manifest["format_version"] > FORMAT_VERSION:
             raise UserError(f"{self.path} was written by a newer GOLF. Upgrade to resume it.")
-        before = manifest["identity"]
+        before, identity = manifest["identity"], json.loads(json.dumps(identity))
         changed = [f"{key} was {before[key]}, is {now}" for key, now in identity.items() if before.get(key, now) != now]
         if changed:
             raise UserError(
@@ -90,14 +106,19 @@ class RunFolder:
                 "Set another trainer.experiment_name, or trainer.resume_mode=disable to set it aside."
             )
 
-    def start(self, step: int, identity: Mapping[str, Any]) -> None:
-        """Makes the folder end at `step`. What lay beyond is moved into a `replaced-*` folder, never deleted."""
+    def start(self, step: int, identity: Mapping[str, Any], keep_best: bool = True) -> None:
+        """Makes the folder end at `step`. What lay beyond is moved into a `replaced-*` folder, never deleted.
+
+        With `keep_best`, a best model from beyond `step` stays, because the one that it replaced is gone.
+        """
+        self.clear_unfinished()
+        durable.replace_text(self.path / _POINTER, str(step))  # first, so that a crash below changes no later start
         records = [*self.path.glob("global_step_*"), *self._groups.glob("step_*.jsonl")]
         beyond = [path for path in records if _step_of(path) > step]
-        if self.best.exists() and (step == 0 or self.best_record()["step"] > step):
+        if self.best.exists() and (step == 0 or (not keep_best and self.best_record()["step"] > step)):
             beyond.append(self.best)
-        lines = self._metrics.read_text().splitlines(keepends=True) if self._metrics.exists() else []
-        kept = [line for line in lines if step and line.endswith("\n") and json.loads(line)["step"] <= step]
+        lines = self._metrics.read_bytes().splitlines(keepends=True) if self._metrics.exists() else []
+        kept = [line for line in lines if step and _step_of_line(line) <= step]
         if beyond or kept != lines:
             aside = Path(tempfile.mkdtemp(prefix="replaced-", dir=self.path))
             for path in filter(Path.exists, (self._metrics, self.config, self._manifest)):
@@ -105,45 +126,93 @@ class RunFolder:
             for path in beyond:
                 path.rename(aside / path.name)
             logger.info("what this folder held beyond step %d is now in %s", step, aside)
-        _replace_text(self._metrics, "".join(kept))
-        _replace_text(self._manifest, json.dumps({"format_version": FORMAT_VERSION, "identity": identity}, indent=2))
-        _replace_text(self.path / _POINTER, str(step))
+        durable.replace_text(self._metrics, b"".join(kept).decode())
+        manifest = {"format_version": FORMAT_VERSION, "identity": identity}
+        durable.replace_text(self._manifest, json.dumps(manifest, indent=2))
+
+    def clear_unfinished(self) -> None:
+        """Completes or removes whatever a killed run was writing or deleting."""
+        if (best := self._whole_best()) != self.best:
+            durable.rename(best, self.best)
+        for path in (*self.path.glob("global_step_*.partial"), self.path / "best.partial", self.path / "best.previous"):
+            shutil.rmtree(path, ignore_errors=True)
+        for path in self._groups.glob("*.partial"):
+            path.unlink()
 
     def write_config(self, config: Mapping[str, Any]) -> None:
-        _replace_text(self.config, yaml.safe_dump(config, sort_keys=False))
+        durable.replace_text(self.config, yaml.safe_dump(config, sort_keys=False))
 
     def add_metrics(self, step: int, metrics: Mapping[str, float]) -> None:
         finite = {key: value if math.isfinite(value) else None for key, value in metrics.items()}  # JSON has no NaN
         with self._metrics.open("a") as file:
             file.write(json.dumps({"step": step, **finite}) + "\n")
+        durable.flush(self._metrics)
 
     def add_groups(self, step: int, records: Iterable[Mapping[str, Any]]) -> None:
         self._groups.mkdir(exist_ok=True)
-        with (self._groups / f"step_{step}.jsonl").open("w") as file:
-            file.writelines(json.dumps(record) + "\n" for record in records)
+        lines = "".join(json.dumps(record) + "\n" for record in records)
+        durable.replace_text(self._groups / f"step_{step}.jsonl", lines)
+
+    @contextmanager
+    def new_checkpoint(self, step: int, keep: int | None) -> Iterator[Path]:
+        """Yields a folder to save into, which then becomes the newest checkpoint."""
+        with self._saving(self.checkpoint(step)) as partial:
+            yield partial
+        durable.rename(partial, self.checkpoint(step))
+        self.commit_checkpoint(step, keep)
 
     def commit_checkpoint(self, step: int, keep: int | None) -> None:
-        """Older checkpoints go only once the new one is whole."""
-        _replace_text(self.path / _POINTER, str(step))
-        for old in self.saved_steps()[: -keep if keep else 0]:
-            shutil.rmtree(self.checkpoint(old))
+        """Older checkpoints go only once the new one is on the disk and has been read back."""
+        if not durable.is_sealed(self.checkpoint(step)):
+            durable.seal(self.checkpoint(step))
+        durable.replace_text(self.path / _POINTER, str(step))
+        self.keep_only(keep, step)
+
+    def keep_only(self, keep: int | None, whole_step: int) -> None:
+        """Counts back from a checkpoint that is known to be whole."""
+        if keep and keep > 0:
+            for old in [step for step in self.saved_steps() if step <= whole_step][:-keep]:
+                durable.remove(self.checkpoint(old))
 
     def best_record(self) -> dict[str, float]:
-        record = self.best / "best.json"
-        return json.loads(record.read_text()) if record.exists() else {"step": 0, "score": -math.inf}
+        try:
+            return json.loads((self.best / "best.json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            return {"step": 0, "score": -math.inf}
 
     @contextmanager
     def new_best(self, step: int, score: float) -> Iterator[Path]:
         """Yields a folder to save into, which then takes the place of `best`."""
-        partial, previous = self.path / "best.partial", self.path / "best.previous"
-        for stale in (partial, previous):
-            shutil.rmtree(stale, ignore_errors=True)
-        yield partial
-        (partial / "best.json").write_text(json.dumps({"step": step, "score": score}))
+        with self._saving(self.best) as partial:
+            yield partial
+            (partial / "best.json").write_text(json.dumps({"step": step, "score": score}))
         if self.best.exists():
-            self.best.rename(previous)
-        partial.rename(self.best)
-        shutil.rmtree(previous, ignore_errors=True)
+            self.best.rename(self.path / "best.previous")
+        self.clear_unfinished()
+
+    def check_space(self) -> None:
+        """Explains a failure, since torch reports a full disk as a mismatch of positions in its archive."""
+        if shutil.disk_usage(self.path).free < _NEARLY_FULL:
+            raise RunFailed(f"the disk that holds {self.path} is full. Free some space.")
+
+    @contextmanager
+    def _saving(self, target: Path) -> Iterator[Path]:
+        self.clear_unfinished()
+        partial = target.with_name(f"{target.name}.partial")
+        try:
+            yield partial
+            durable.seal(partial)
+        except Exception:
+            try:
+                self.check_space()
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+            raise
+
+    def _whole_best(self) -> Path:
+        """No rename replaces a folder, so for a moment the best model is only under its temporary name."""
+        partial = self.path / "best.partial"
+        return partial if not self.best.exists() and durable.is_sealed(partial) else self.best
 
 
 def _step_of(path: Path) -> int:
@@ -151,7 +220,9 @@ def _step_of(path: Path) -> int:
     return int(number) if number.isdigit() else 0
 
 
-def _replace_text(path: Path, text: str) -> None:
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)
+def _step_of_line(line: bytes) -> float:
+    """A line that is cut off or damaged counts as beyond every step."""
+    try:
+        return int(json.loads(line.decode())["step"]) if line.endswith(b"\n") else math.inf
+    except (ValueError, LookupError, TypeError):
+        return math.inf

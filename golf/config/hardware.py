@@ -4,12 +4,14 @@ import math
 import os
 import shutil
 import subprocess
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from omegaconf import DictConfig, OmegaConf
 
 from golf.config.legacy import A, R
 from golf.errors import UserError
+
+CPUS_PER_RANK = 3  # what verl reserves from Ray; with fewer it waits for ever
 
 
 def local_gpus() -> int:
@@ -33,15 +35,29 @@ def fit_to_gpus(config: DictConfig, user_keys: Collection[str], gpus_by_node: Se
     fitting = sum(gpus // per_node for gpus in gpus_by_node)
     nodes = trainer.nnodes or max(1, sum(gpus >= per_node for gpus in gpus_by_node))
     if fitting < nodes:
+        otherwise = "give `ray start` a nominal GPU for each rank" if config.hardware == "cpu" else "use hardware=cpu"
         raise UserError(
             f"the run needs {nodes} x {per_node} GPUs, and Ray's nodes have {list(gpus_by_node)}. "
-            "Set trainer.nnodes and trainer.n_gpus_per_node to fit, or use hardware=cpu."
+            f"Set trainer.nnodes and trainer.n_gpus_per_node to fit, or {otherwise}."
         )
     trainer.nnodes, trainer.n_gpus_per_node = nodes, per_node
     for key in (f"{R}.tensor_model_parallel_size", f"{A}.megatron.tensor_model_parallel_size"):
         if key not in user_keys and (size := OmegaConf.select(config, key)):
             OmegaConf.update(config, key, math.gcd(size, per_node))
     check_parallel_sizes(config, user_keys)
+
+
+def shortage(config: DictConfig, resources_by_node: Sequence[Mapping[str, float]]) -> str | None:
+    """Says why the run's ranks cannot be placed on nodes with these of Ray's resources."""
+    nodes, gpus = config.trainer.nnodes, config.trainer.n_gpus_per_node
+    cpus = CPUS_PER_RANK * gpus
+    have = [(node.get("GPU", 0), node.get("CPU", 0)) for node in resources_by_node]
+    fitting = sum(min(its_gpus // gpus, its_cpus // cpus) for its_gpus, its_cpus in have)
+    # Ray places verl's router and rollout servers only where a CPU is left over.
+    if fitting >= nodes and sum(its_cpus for _, its_cpus in have) >= nodes * cpus + 1:
+        return None
+    listed = ", ".join(f"({its_gpus:g} GPUs, {its_cpus:g} CPUs)" for its_gpus, its_cpus in have)
+    return f"the run needs {nodes} x ({gpus} GPUs, {cpus} CPUs) and one more CPU, and Ray's nodes offer {listed}"
 
 
 def check_parallel_sizes(config: DictConfig, user_keys: Collection[str]) -> None:

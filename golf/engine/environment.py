@@ -1,6 +1,7 @@
 """The environment variables of a run's processes."""
 
 import os
+import sys
 from pathlib import Path
 
 from omegaconf import DictConfig
@@ -33,13 +34,19 @@ def worker_environment(config: DictConfig) -> dict[str, str]:
     }
 
 
+def loopback_environment() -> dict[str, str]:
+    """Left to themselves, these libraries listen on the address that the machine's name or default route has."""
+    interface = "lo0" if sys.platform == "darwin" else "lo"
+    return {"GLOO_SOCKET_IFNAME": interface, "NCCL_SOCKET_IFNAME": interface, "VLLM_HOST_IP": "127.0.0.1"}
+
+
 def process_environment(config: DictConfig) -> dict[str, str]:
     defaults = {
         "RAY_USAGE_STATS_ENABLED": "0",
         "TENSORBOARD_DIR": str(Path(config.trainer.default_local_dir) / "tensorboard"),
     }
     if cluster_address(config) is None:
-        defaults |= {
+        defaults |= loopback_environment() | {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this makes the node's address 127.0.0.1
             # Workers started ahead lack our runtime environment, so they would never be used.
             "RAY_enable_worker_prestart": "0",

@@ -1,20 +1,23 @@
 """Starts a run. verl and Ray read their environment on import, so they are imported only once it is set."""
 
 import importlib.util
+import json
 import logging
 import os
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from omegaconf import DictConfig
 
+from golf import durable
 from golf.config.compose import RunConfig
 from golf.console import Console, quiet_console
 from golf.engine.environment import process_environment
+from golf.engine.stopping import stop_signals
 from golf.errors import GraderDown, RunFailed, UserError
 from golf.plan import Plan
 from golf.report.page import write_report
@@ -32,29 +35,60 @@ def train(plan: Plan) -> None:
         raise UserError('vLLM is not installed. Run `pip install -e ".[gpu]"` in the checkout, or use hardware=cpu.')
     folder = RunFolder(config.trainer.default_local_dir)
     with folder.locked():
-        checkpoint = _checkpoint_to_resume(config, folder)
-        step = int(checkpoint.name.rpartition("_")[2]) if checkpoint else 0
-        identity = plan.identity()
-        if checkpoint and config.trainer.resume_mode == "auto":
-            folder.check_same_run(identity)
-        if step >= plan.total_steps and not config.trainer.val_only:
-            logger.info("this run has already reached step %d. Raise trainer.total_training_steps to go on.", step)
-            return
-        if not config.trainer.val_only:
-            folder.start(step, identity)
-        with quiet_console(folder.log) as console:
-            try:
-                with started_trainer(plan, folder, console, checkpoint, step) as trainer:
-                    trainer.fit()
-            except Exception as error:
-                traceback.print_exc()
-                cause = getattr(error, "cause", None) or error  # Ray wraps what a worker raised
-                if isinstance(cause, UserError | GraderDown):
-                    raise cause from None
-                raise RunFailed(f"the run failed with {type(cause).__name__}: {cause}\nSee {folder.log}.") from None
-            if not config.trainer.val_only:
-                write_report([folder.path], folder.path / "report.html")
-            console.note(f"done: {folder.path}")
+        try:
+            _train_in(folder, plan)
+        except (UserError, GraderDown):
+            raise
+        except Exception as error:
+            raise _explained(error, folder) from None
+
+
+def _train_in(folder: RunFolder, plan: Plan) -> None:
+    settings = plan.run.config.trainer
+    identity = plan.identity()
+    checkpoint = _checkpoint_to_resume(settings, folder, identity)
+    step = int(checkpoint.name.rpartition("_")[2]) if checkpoint else 0
+    if step >= plan.total_steps and not settings.val_only:
+        logger.info("this run has already reached step %d. Raise trainer.total_training_steps to go on.", step)
+        if settings.resume_mode == "auto":  # it may have been killed just after its last save
+            folder.clear_unfinished()
+            folder.keep_only(settings.max_actor_ckpt_to_keep, step)
+            _write_report(folder)
+        return
+    if not settings.val_only:
+        folder.start(step, identity, keep_best=settings.resume_mode == "auto")
+    with quiet_console(folder.log) as console, console.naming_stalls(settings.stall_seconds):
+        with started_trainer(plan, folder, console, checkpoint, step) as trainer, stop_signals(console) as stop:
+            trainer.fit(stop.requested)
+        if not settings.val_only:
+            _write_report(folder)
+            if trainer.global_steps < plan.total_steps:
+                console.note(f"stopped after step {trainer.global_steps}. The same command resumes from there.")
+                stop.end_process()
+        console.note(f"done: {folder.path}")
+
+
+def _write_report(folder: RunFolder) -> None:
+    if (folder.path / "metrics.jsonl").exists():  # plain verl's folder has none
+        write_report([folder.path], folder.path / "report.html")
+
+
+def _explained(error: Exception, folder: RunFolder) -> Exception:
+    """Logs the traceback, and returns what the user should read in its place."""
+    with suppress(OSError), folder.log.open("a") as log:
+        traceback.print_exception(error, file=log)
+    cause = getattr(error, "cause", None) or error  # Ray wraps what a worker raised
+    if isinstance(cause, UserError | GraderDown):
+        return cause
+    try:
+        folder.check_space()
+    except RunFailed as full:
+        cause = full
+    what = str(cause) if isinstance(cause, RunFailed) else f"the run failed with {type(cause).__name__}: {cause}"
+    saved = "".join(
+        f" Step {step} is saved, and the same command resumes from it." for step in folder.saved_steps()[-1:]
+    )
+    return RunFailed(f"{what}\nSee {folder.log}.{saved}")
 
 
 def check_new_keys(run: RunConfig) -> None:
@@ -64,14 +98,33 @@ def check_new_keys(run: RunConfig) -> None:
     verl_config.check_new_keys(run)
 
 
-def _checkpoint_to_resume(config: DictConfig, folder: RunFolder) -> Path | None:
-    if config.trainer.resume_mode == "resume_path":
-        path = Path(config.trainer.resume_from_path).expanduser().absolute()
+def _checkpoint_to_resume(settings: DictConfig, folder: RunFolder, identity: Mapping[str, Any]) -> Path | None:
+    if settings.resume_mode == "resume_path":
+        path = Path(settings.resume_from_path).expanduser().absolute()
         if not (path / "actor").is_dir():
             raise UserError(f"trainer.resume_from_path={path} is not a checkpoint: it has no actor folder")
+        if not settings.val_only and (damage := durable.damage(path)):
+            raise UserError(f"trainer.resume_from_path={path} is damaged: {damage}. Name another checkpoint.")
         return path
-    steps = folder.saved_steps() if config.trainer.resume_mode == "auto" else []
-    return folder.checkpoint(steps[-1]) if steps else None
+    if settings.resume_mode != "auto" or not folder.saved_steps():
+        return None
+    folder.check_same_run(identity)
+    if step := folder.last_whole_step():
+        return folder.checkpoint(step)
+    if settings.val_only:
+        raise UserError(f"{folder.path} holds no whole checkpoint to validate")
+    return None
+
+
+def check_same_ranks(config: DictConfig, checkpoint: Path) -> None:
+    """FSDP's shards load only into as many ranks as wrote them, and a cluster may have lost a node since."""
+    layout = checkpoint / "actor" / "fsdp_config.json"
+    ranks = config.trainer.nnodes * config.trainer.n_gpus_per_node
+    if layout.exists() and (before := json.loads(layout.read_text())["world_size"]) != ranks:
+        raise UserError(
+            f"{checkpoint} was saved by {before} ranks, and this run has {ranks}. Resume on {before}, "
+            "or start a new run from the model that `golf merge` makes of it."
+        )
 
 
 def _set_environment(config: DictConfig) -> None:
@@ -86,6 +139,7 @@ def started_trainer(
     plan: Plan, folder: RunFolder, console: Console, checkpoint: Path | None = None, step: int = 0
 ) -> Iterator["GolfTrainer"]:
     console.note(f"starting Ray; the full log is {folder.log}")
+    console.stage("starting Ray")
     _set_environment(plan.run.config)
     from golf.engine import verl_config
     from golf.engine.cluster import ray_cluster
@@ -94,6 +148,9 @@ def started_trainer(
     verl_config.check_new_keys(plan.run)
     with ray_cluster(plan.run):
         verl_config.finish(plan)
+        if checkpoint:
+            check_same_ranks(plan.run.config, checkpoint)
+        console.stage("starting the workers and loading the model")
         console.note(f"resuming from {checkpoint}" if checkpoint else "loading the model")
         trainer = GolfTrainer(plan, folder, console, checkpoint, step)
         trainer.init()
@@ -102,5 +159,6 @@ def started_trainer(
             yield trainer
             succeeded = True
         finally:
-            trainer.reporter.finish(succeeded)
+            console.stage("shutting down")
             trainer.refiners.close()
+            trainer.reporter.finish(succeeded)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import ray
@@ -12,6 +13,8 @@ from golf.method.group import GroupPlan, run_group
 from golf.method.records import Group
 from golf.tasks.registry import TaskSet
 from golf.types import Problem, Sampler
+
+_SECONDS_TO_CLOSE = 30
 
 
 class CritiqueRefiner:
@@ -50,8 +53,8 @@ class Refiners:
         nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         actor = ray.remote(num_cpus=0, max_concurrency=2**20)(CritiqueRefiner)
         places = (NodeAffinitySchedulingStrategy(nodes[index % len(nodes)], soft=True) for index in range(count))
-        self._workers = [actor.options(scheduling_strategy=place).remote(tasks, chat) for place in places]
-        self._workers = self._workers or [CritiqueRefiner(tasks, chat)]
+        self.actors = [actor.options(scheduling_strategy=place).remote(tasks, chat) for place in places]
+        self._workers = self.actors or [CritiqueRefiner(tasks, chat)]
         self._loop = asyncio.new_event_loop()  # one for the whole run: tasks keep connections that are bound to it
 
     def connect(self, sampler: Sampler) -> None:
@@ -75,7 +78,10 @@ class Refiners:
         return self._await(map(start, range(len(problems))), on_progress)
 
     def close(self) -> None:
-        self._await(_call(worker.close) for worker in self._workers)
+        for interrupted in asyncio.all_tasks(self._loop):
+            interrupted.cancel()
+        with suppress(ray.exceptions.RayError, asyncio.TimeoutError):  # a lost worker's graders have ended with it
+            self._await(asyncio.wait_for(_call(worker.close), _SECONDS_TO_CLOSE) for worker in self._workers)
         self._loop.close()
 
     def _await(self, calls: Iterable[Awaitable[Any]], on_progress: Callable[[int], None] | None = None) -> list[Any]:

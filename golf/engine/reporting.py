@@ -4,7 +4,7 @@ import json
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
@@ -21,6 +21,16 @@ from golf.method.records import Group
 from golf.run_folder import RunFolder
 
 logger = logging.getLogger(__name__)
+_SOURCES_OF_A_GRADIENT = {  # each feeds those below it, so the first that is not finite is the cause
+    "critic/score/mean": "a reward",
+    "critic/values/mean": "a value",
+    "critic/advantages/mean": "an advantage",
+    "rollout_corr/kl": "a log-prob",
+    "{role}/kl_loss": "the KL term",
+    "{role}/entropy_loss": "the entropy term",
+    "{role}/scaffold_loss": "the scaffolds' loss",
+    "{role}/loss": "the loss",
+}
 
 
 class Reporter:
@@ -35,14 +45,16 @@ class Reporter:
 
     def metrics(self, step: int, metrics: dict[str, Any]) -> None:
         plain = {name: value if isinstance(value, int) else float(value) for name, value in metrics.items()}
+        self._console.stage("logging metrics")
         if not self._trainer.val_only:
             self._folder.add_metrics(step, plain)
         self._tracking.log(plain, step)
         self._console.step(step, self._total_steps, plain)
-        if not math.isfinite(plain.get("actor/grad_norm", 0)):
-            logger.warning("step %d had a gradient that was not finite, and that update was skipped", step)
+        for warning in skipped_updates(plain):
+            logger.warning("step %d %s", step, warning)
 
     def training_groups(self, step: int, groups: Sequence[Group]) -> None:
+        self._console.stage("recording groups")
         self._folder.add_groups(step, (group_record(step, group) for group in groups))
         _dump(self._trainer.rollout_data_dir, step, groups)
 
@@ -54,6 +66,14 @@ class Reporter:
 
     def finish(self, succeeded: bool) -> None:
         self._tracking.finish(exit_code=0 if succeeded else 1)
+
+
+def skipped_updates(metrics: Mapping[str, float]) -> Iterator[str]:
+    for role in ("actor", "critic"):
+        if count := metrics.get(f"{role}/skipped_updates"):
+            sources = ((what, metrics.get(key.format(role=role), 0)) for key, what in _SOURCES_OF_A_GRADIENT.items())
+            cause = next((what for what, value in sources if not math.isfinite(value)), "the gradient of a finite loss")
+            yield f"skipped {count:.0f} of the {role}'s updates, because {cause} was not finite"
 
 
 def verl_metrics(entries: Sequence[Entry], timing: dict[str, float], ranks: int, use_critic: bool) -> dict[str, Any]:

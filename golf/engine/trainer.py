@@ -1,7 +1,8 @@
 """The driver: verl's synchronous trainer sets up workers and rollout servers, and this loop runs them."""
 
+import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from golf.engine.refiner import Refiners
 from golf.engine.reporting import Reporter, validation_summary, verl_metrics
 from golf.engine.rollout_sampler import CpuServerSampler, RolloutSampler, VllmServerSampler
 from golf.engine.update import Updater
+from golf.engine.watchdog import ending_with_any
 from golf.engine.workers import ModelWorker, PolicyWorker
 from golf.errors import GraderDown
 from golf.method.group import GroupPlan
@@ -32,12 +34,13 @@ from golf.run_folder import RunFolder
 from golf.seeds import derive_seed
 from golf.types import NoVerdict, Problem
 
+_KL_STATE = "kl_controller.json"
 _STAGES = {  # by verl's names for their timers
-    "gen": "sampling",
-    "old_log_prob": "old log-probs",
-    "ref": "reference log-probs",
-    "values": "values",
-    "adv": "advantages",
+    "gen": "sampling and grading",
+    "old_log_prob": "computing old log-probs",
+    "ref": "computing reference log-probs",
+    "values": "computing values",
+    "adv": "computing advantages",
     "update_critic": "updating the critic",
     "update_actor": "updating",
     "update_weights": "syncing weights",
@@ -58,26 +61,32 @@ class GolfTrainer(PPOTrainerSync):
         self.refiners = Refiners(self.config.actor_rollout_ref.rollout.agent.num_workers, plan.tasks, plan.chat)
         cpu_rollout.register()
 
-    def fit(self) -> None:
-        trainer = self.config.trainer
+    def fit(self, stop_requested: Callable[[], bool] = lambda: False) -> None:
         try:
-            if self.plan.validation.problems and (
-                trainer.val_only or (trainer.val_before_train and not self.global_steps)
-            ):
-                self.console.note("validating before training")
-                self.reporter.metrics(self.global_steps, self.validate())
-            with self.console.progress(self.global_steps, self.plan.total_steps):
-                while self.global_steps < self.plan.total_steps and not trainer.val_only:
-                    self._advance()
-        except GraderDown as error:
-            cause = getattr(error, "cause", error)
-            if not self.global_steps or trainer.val_only:
-                raise GraderDown(str(cause)) from None
-            if self.global_steps not in self.folder.saved_steps():
-                self.save()
-            raise GraderDown(
-                f"{cause}\nStep {self.global_steps} is saved, and the same command resumes from it."
-            ) from None
+            with ending_with_any(self._ray_actors()):
+                self._run_steps(stop_requested)
+                if stop_requested():
+                    self._save_progress()
+        except GraderDown as error:  # it is raised while sampling, so the weights are those of a whole step
+            saved = f"\nStep {self.global_steps} is saved, and the same command resumes from it."
+            raise GraderDown(f"{getattr(error, 'cause', error)}{saved if self._save_progress() else ''}") from None
+
+    def _run_steps(self, stop_requested: Callable[[], bool]) -> None:
+        trainer = self.config.trainer
+        if self.plan.validation.problems and (trainer.val_only or (trainer.val_before_train and not self.global_steps)):
+            self.console.note("validating before training")
+            self.reporter.metrics(self.global_steps, self.validate())
+        with self.console.progress(self.global_steps, self.plan.total_steps):
+            while self.global_steps < self.plan.total_steps and not (trainer.val_only or stop_requested()):
+                self._advance()
+
+    def _save_progress(self) -> bool:
+        """Returns whether there was any."""
+        if not self.global_steps or self.config.trainer.val_only:
+            return False
+        if self.global_steps not in self.folder.saved_steps():
+            self.save()
+        return True
 
     def _advance(self) -> None:
         metrics = self.train_step(self.global_steps + 1)
@@ -124,12 +133,13 @@ class GolfTrainer(PPOTrainerSync):
     def save(self) -> None:
         trainer, step = self.config.trainer, self.global_steps
         path = self.folder.checkpoint(step)
-        with self._stage("save_checkpoint"):
+        with self._stage("save_checkpoint"), self.folder.new_checkpoint(step, trainer.max_actor_ckpt_to_keep) as new:
             self._sleep()
             for name, workers in self._saved_models().items():
                 remote = trainer.default_hdfs_dir and f"{trainer.default_hdfs_dir}/{path.name}/{name}"
-                workers.save_checkpoint(str(path / name), remote, step)
-            self.folder.commit_checkpoint(step, trainer.max_actor_ckpt_to_keep)
+                workers.save_checkpoint(str(new / name), remote, step)
+            if self.config.algorithm.use_kl_in_reward:  # an adaptive coefficient is the driver's only state
+                (new / _KL_STATE).write_text(json.dumps({"value": float(self.kl_ctrl_in_reward.value)}))
         self.checkpoint_callback.on_save(trainer=self, global_step=step, checkpoint_dir=str(path))
 
     def _save_best(self, score: float) -> None:
@@ -142,11 +152,12 @@ class GolfTrainer(PPOTrainerSync):
     def play(self, problems: Sequence[Problem], plan: GroupPlan, place: object) -> list[Group]:
         self._wake()
         seeds = [derive_seed(self.config.seed, place, position) for position in range(len(problems))]
-        doing = "validating" if place == "validation" else "sampling"
+        doing = _STAGES["testing" if place == "validation" else "gen"]
 
         def show(done: int) -> None:
             self.console.stage(f"{doing}, {done}/{len(problems)} groups")
 
+        show(0)
         groups = self.refiners.run(problems, seeds, plan, not self.config.speedups.overlap_rounds, show)
         if not any(group.attempts.verdicts for group in groups):
             failure = groups[0].attempts.grades[0]
@@ -172,6 +183,14 @@ class GolfTrainer(PPOTrainerSync):
 
     def _saved_models(self) -> dict[str, Any]:
         return {"actor": self.actor_rollout_wg} | ({"critic": self.critic_wg} if self.use_critic else {})
+
+    def _ray_actors(self) -> dict[str, Any]:
+        kinds = {
+            "rank": self.actor_rollout_wg.workers,
+            "rollout server": self.llm_server_manager.server_handles,
+            "refiner worker": self.refiners.actors,
+        }
+        return {f"{kind} {index}": actor for kind, actors in kinds.items() for index, actor in enumerate(actors)}
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:
@@ -210,6 +229,9 @@ class GolfTrainer(PPOTrainerSync):
                 workers.load_checkpoint(
                     str(self._checkpoint / name), None, self.config.trainer.del_local_ckpt_after_load
                 )
+            algorithm, state = self.config.algorithm, self._checkpoint / _KL_STATE
+            if algorithm.use_kl_in_reward and algorithm.kl_ctrl.type == "adaptive" and state.exists():
+                self.kl_ctrl_in_reward.value = json.loads(state.read_text())["value"]
 
     def on_init_end(self) -> None:
         config, method = self.config, self.plan.run.method

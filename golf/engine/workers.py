@@ -38,7 +38,10 @@ class ModelWorker(TrainingWorker):
     def __init__(self, config: Any):
         if get_device_name() == "cpu" and not torch.distributed.is_initialized():
             # verl would ask for the backend "cpu:gloo,cpu:gloo", which torch rejects.
-            torch.distributed.init_process_group("gloo", init_method=os.environ.get("DIST_INIT_METHOD"))
+            rank, ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+            torch.distributed.init_process_group(
+                "gloo", init_method=os.environ.get("DIST_INIT_METHOD"), rank=rank, world_size=ranks
+            )
         torch.manual_seed(config.engine_config.seed)  # for LoRA's factors and a critic's head
         super().__init__(config)
 
@@ -71,7 +74,8 @@ class ModelWorker(TrainingWorker):
         metrics["lr"].append(self.engine.lr_scheduler_step())
         if not self.engine.is_mp_src_rank_with_outputs():
             return None
-        return {name: float(np.mean(values)) for name, values in metrics.items()}
+        skipped = int(np.count_nonzero(~np.isfinite(metrics.get("grad_norm", []))))
+        return {name: float(np.mean(values)) for name, values in metrics.items()} | {"skipped_updates": skipped}
 
 
 class PolicyWorker(ActorRolloutRefWorker):
@@ -83,7 +87,7 @@ class PolicyWorker(ActorRolloutRefWorker):
 
     @register(dispatch_mode=Dispatch.ONE_TO_ALL)
     def use_mixed_loss(self, method: Method) -> None:
-        self.set_loss_fn(partial(mixed_loss, self.loss_fn.keywords["config"], method))
+        self.set_loss_fn(partial(_loss_that_skips, self.loss_fn.keywords["config"], method))
         gc.freeze()  # Ray asks for full collections, which would otherwise walk every module of torch each time
 
     @register(dispatch_mode=Dispatch.ONE_TO_ALL)
@@ -114,6 +118,12 @@ class PolicyWorker(ActorRolloutRefWorker):
     @register(dispatch_mode=Dispatch.DIRECT_ROLLOUT_METHOD)
     async def sleep(self) -> None:
         await self.rollout.release()
+
+
+def _loss_that_skips(*args: Any, **kwargs: Any) -> tuple[torch.Tensor, dict[str, Any]]:
+    """verl skips an update by its gradient alone, which can be finite when the loss is not."""
+    loss, metrics = mixed_loss(*args, **kwargs)
+    return loss * torch.where(loss.isfinite(), 1.0, torch.nan), metrics
 
 
 def _over_ranks(value: Any) -> float:

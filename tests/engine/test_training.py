@@ -1,6 +1,7 @@
 """Whole runs of `golf train` on a tiny model."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -9,9 +10,10 @@ import yaml
 from torch.nn.utils import parameters_to_vector
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from golf.merging import load_fsdp_checkpoint
+from tests.engine import networks
 from tests.engine.conftest import QUESTION
-from tests.support.runs import ROOT, golf, read_lines, write_lines
+from tests.engine.faults import Fault, train_with
+from tests.support.runs import ROOT, assert_same_run, golf, groups, read_lines, weights, write_lines
 
 A = "actor_rollout_ref.actor"
 
@@ -21,18 +23,30 @@ def train(folder, *overrides, **options):
     return done, [line for line in read_lines(folder / "metrics.jsonl") if line["step"]]
 
 
-def weights(folder, step):
-    return parameters_to_vector(load_fsdp_checkpoint(folder / f"global_step_{step}" / "actor").parameters())
-
-
-def groups(folder, step):
-    return read_lines(folder / "groups" / f"step_{step}.jsonl")
+@pytest.fixture(scope="module")
+def watched_run(secret_task, tmp_path_factory):
+    """Where it can, it runs on a machine that has a second interface, and also gives what that machine saw."""
+    folder, overrides = tmp_path_factory.mktemp("golf"), [*secret_task, "trainer.logger=[console,tensorboard]"]
+    if not networks.available():
+        return (folder, *train(folder, *overrides)), None
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_SOCKET_IFNAME")}
+    with networks.two_machines() as (machine, _), machine.watching_listeners() as listeners:
+        run = train(folder, *overrides, prefix=machine.prefix, env=environment)
+        return (folder, *run), (listeners, machine.calls_out())
 
 
 @pytest.fixture(scope="module")
-def golf_run(secret_task, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("golf")
-    return folder, *train(folder, *secret_task, "trainer.logger=[console,tensorboard]")
+def golf_run(watched_run):
+    return watched_run[0]
+
+
+def test_a_run_listens_on_loopback_only_and_calls_nobody(watched_run):
+    if watched_run[1] is None:
+        pytest.skip("network namespaces need Linux and root")
+    listeners, calls_out = watched_run[1]
+    assert len(listeners) > 5
+    assert [(address, port) for address, port in listeners if not address.is_loopback] == []
+    assert calls_out == 0
 
 
 def test_golf_learns_where_grpo_gets_no_reward(golf_run, secret_task, tmp_path):
@@ -85,19 +99,30 @@ def test_the_best_checkpoint_merges_loads_and_answers(golf_run):
     assert last == str(folder / "merged_hf_model" / "global_step_24")
 
 
-def test_a_run_resumed_at_an_epoch_s_end_matches_the_unbroken_one(golf_run, secret_task, tmp_path):
-    unbroken, folder = golf_run[0], tmp_path / "run"
+def test_a_run_that_is_broken_again_and_again_matches_the_unbroken_one(golf_run, secret_task, tmp_path):
+    """scripts/inject_faults.py tries many more points."""
+    unbroken, folder, task = golf_run[0], tmp_path / "run", [*secret_task, "trainer.total_training_steps=9"]
     shutil.copytree(unbroken, folder)
-    (folder / "latest_checkpointed_iteration.txt").write_text("3")  # as if it had died before the next save was whole
+    (folder / "latest_checkpointed_iteration.txt").write_text("6")
+    os.truncate(folder / "global_step_6/actor/optim_world_size_1_rank_0.pt", 1000)
     assert (
         "method.refine was True"
-        in golf("train", *secret_task, "method=grpo", f"trainer.default_local_dir={folder}", status=2).stderr
+        in golf("train", *task, "method=grpo", f"trainer.default_local_dir={folder}", status=2).stderr
     )
-    done, steps = train(folder, *secret_task, "trainer.total_training_steps=9")
-    assert done.stdout.startswith("step 4/9")
-    assert [step["step"] for step in steps] == list(range(1, 10))
-    assert all(groups(folder, step) == groups(unbroken, step) for step in range(4, 10))
-    torch.testing.assert_close(weights(folder, 9), weights(unbroken, 9), atol=1e-6, rtol=0)
+
+    done = train_with(Fault("kill driver", "rename global_step_6.partial/checksums.json.partial"), folder, *task)
+    assert "global_step_6 is damaged" in done.stderr
+    assert done.stdout.startswith("step 4/9")  # which begins an epoch
+
+    done = train_with(Fault("ctrl-c", "updating", after_steps=1), folder, *task)
+    assert [line.split()[1] for line in done.stdout.splitlines()] == ["4/9", "5/9"]
+
+    done = train_with(Fault("kill worker", "sampling and grading, 1/2 groups", after_steps=2), folder, *task)
+    assert done.stdout.startswith("step 6/9")
+    assert all(words in done.stderr for words in ("rank 0 died", "SYSTEM_ERROR", "Step 6 is saved"))
+
+    train(folder, *task, "trainer.test_freq=-1")
+    assert_same_run(folder, unbroken, 9)
 
 
 def test_the_speed_ups_change_neither_samples_nor_weights(tiny_folder, tmp_path):

@@ -1,4 +1,4 @@
-"""What we lean on in verl beyond its public interface, and the GPU recipes as verl sees them."""
+"""What we lean on in verl and Ray beyond their public interfaces, and the GPU recipes as verl sees them."""
 
 import inspect
 from pathlib import Path
@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 import verl
 from omegaconf import OmegaConf
+from ray._private import services
+from verl.single_controller.ray.base import ResourcePoolManager
 from verl.trainer.ppo.v1.trainer_base import PPOTrainer
 from verl.utils.config import omega_conf_to_dataclass
+from verl.utils.distributed import initialize_global_process_group_ray
 from verl.workers.engine import EngineRegistry
 from verl.workers.engine.fsdp.transformer_impl import FSDPEngine
 from verl.workers.engine_workers import ActorRolloutRefWorker
@@ -15,7 +18,7 @@ from verl.workers.rollout.base import get_rollout_class
 from verl.workers.rollout.llm_server import LLMServerManager
 
 from golf.config.compose import compose_run
-from golf.config.hardware import fit_to_gpus
+from golf.config.hardware import CPUS_PER_RANK, fit_to_gpus
 from golf.engine import fsdp_engine, verl_config
 from golf.engine.cpu import rollout
 from golf.engine.trainer import GolfTrainer
@@ -32,6 +35,10 @@ from golf.engine.trainer import GolfTrainer
         ),
         (FSDPEngine._build_model_optimizer, ["self._build_module()", "self._build_fsdp_module(module)"]),
         (FSDPEngine._build_fsdp_module, ["self._autocast_dtype =", "or self.engine_config.forward_only"]),
+        (FSDPEngine.optimizer_step, ["if not torch.isfinite(grad_norm):"]),
+        (initialize_global_process_group_ray, ['init_method=os.environ.get("DIST_INIT_METHOD"', "rank=rank"]),
+        (ResourcePoolManager, [f"max_colocate_count: int = {CPUS_PER_RANK}", "available_resources_per_node()"]),
+        (services.start_ray_process, ["process = ConsolePopen(", "preexec_fn=preexec_fn"]),
         (FSDPEngine._build_module, ["from verl.utils.model import load_valuehead_model"]),
         (ActorRolloutRefWorker.init_model, ["self.loss_fn = partial(ppo_loss, config=actor_config)"]),
         (LLMServerManager._initialize_llm_servers, ["server._server_handle", "server._server_address"]),
