@@ -18,6 +18,7 @@ from golf.chat_format import ChatFormat
 from golf.config.compose import RunConfig, listed
 from golf.data.reading import read_rows
 from golf.errors import UserError
+from golf.method.targets import check_targets
 from golf.seeds import derive_seed
 from golf.tasks.registry import TaskSet
 from golf.types import DataRow, Problem
@@ -82,14 +83,15 @@ class Plan:
     def describe(self) -> str:
         config = self.run.config
         data, actor, rollout = config.data, config.actor_rollout_ref.actor, config.actor_rollout_ref.rollout
-        attempts = data.train_batch_size * rollout.n
-        refinements = attempts if self.run.method.refine else 0
+        method = self.run.method
+        attempts = data.train_batch_size * (rollout.n - method.reserved_slots)
+        refinements = data.train_batch_size * (method.max_refinements or rollout.n) * method.refine
         updates = data.train_batch_size // actor.ppo_mini_batch_size * actor.ppo_epochs
         ranks = f"{config.trainer.nnodes or 1} x {config.trainer.n_gpus_per_node}"
         lengths = self.train.prompt_lengths
         model = config.actor_rollout_ref.model.path
         lines = {
-            "run": f"{self.run.method.name} on {config.task}, {model}, seed {config.seed}",
+            "run": f"{method.name} on {config.task}, {model}, seed {config.seed}",
             "hardware": f"{config.hardware}, {actor.strategy}, {rollout.name}, "
             + (f"{ranks} ranks" if config.trainer.n_gpus_per_node else "every GPU that Ray sees"),
             "training prompts": _summary(self.train),
@@ -108,6 +110,8 @@ class Plan:
 def make_plan(run: RunConfig, tasks: TaskSet) -> Plan:
     data, model = run.config.data, run.config.actor_rollout_ref.model
     train, validation = (read_problems(run, tasks, split) for split in ("train", "val"))
+    if run.method.targets:
+        check_targets(train, run.method.targets)
     asyncio.run(_check(tasks, [*train, *validation]))
     chat = ChatFormat.load(
         model.tokenizer_path or model.path,

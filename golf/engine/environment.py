@@ -7,8 +7,10 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 # glibc returns each large tensor to the kernel, and faulting those pages in again can cost as much as the products.
+# Tensors above 32 MiB still go back: kept in the heap, logits fragment it without end.
 _REUSE_MEMORY = ":".join(
-    f"glibc.malloc.{setting}" for setting in ("hugetlb=1", "arena_max=1", "mmap_max=0", f"trim_threshold={2**32}")
+    f"glibc.malloc.{setting}"
+    for setting in ("hugetlb=1", "arena_max=1", f"mmap_threshold={2**25}", f"trim_threshold={2**32}")
 )
 
 
