@@ -4,6 +4,10 @@ math:
   overrides:
     - hardware=cpu
     - task=math
+    # The starter's own settings, which a run on the tuning files would not get.
+    - data.max_prompt_length=176
+    - data.max_response_length=16
+    - "method.request='What is the correct answer? Be brief.'"
     - data.val_max_samples=32
     - trainer.total_training_steps=1000 # the rollouts end a run
     - actor_rollout_ref.actor.optim.lr_scheduler_type=constant # a decay would punish the method that starts late
