@@ -17,7 +17,7 @@ from golf import durable
 from golf.config.compose import RunConfig
 from golf.console import Console, quiet_console
 from golf.engine.environment import process_environment
-from golf.engine.stopping import stop_signals
+from golf.engine.stopping import how_to_resume, stop_signals
 from golf.errors import GraderDown, RunFailed, UserError
 from golf.plan import Plan
 from golf.report.page import write_report
@@ -40,7 +40,7 @@ def train(plan: Plan) -> None:
         except (UserError, GraderDown):
             raise
         except Exception as error:
-            raise _explained(error, folder) from None
+            raise _explained(error, folder, config.trainer.resume_mode) from None
 
 
 def _train_in(folder: RunFolder, plan: Plan) -> None:
@@ -63,7 +63,8 @@ def _train_in(folder: RunFolder, plan: Plan) -> None:
         if not settings.val_only:
             _write_report(folder)
             if trainer.global_steps < plan.total_steps:
-                console.note(f"stopped after step {trainer.global_steps}. The same command resumes from there.")
+                done = trainer.global_steps
+                console.note(f"stopped. {how_to_resume(done, settings.resume_mode) if done else 'No step was taken.'}")
                 stop.end_process()
         console.note(f"done: {folder.path}")
 
@@ -73,7 +74,7 @@ def _write_report(folder: RunFolder) -> None:
         write_report([folder.path], folder.path / "report.html")
 
 
-def _explained(error: Exception, folder: RunFolder) -> Exception:
+def _explained(error: Exception, folder: RunFolder, resume_mode: str) -> Exception:
     """Logs the traceback, and returns what the user should read in its place."""
     with suppress(OSError), folder.log.open("a") as log:
         traceback.print_exception(error, file=log)
@@ -85,9 +86,7 @@ def _explained(error: Exception, folder: RunFolder) -> Exception:
     except RunFailed as full:
         cause = full
     what = str(cause) if isinstance(cause, RunFailed) else f"the run failed with {type(cause).__name__}: {cause}"
-    saved = "".join(
-        f" Step {step} is saved, and the same command resumes from it." for step in folder.saved_steps()[-1:]
-    )
+    saved = "".join(f" {how_to_resume(step, resume_mode)}" for step in folder.saved_steps()[-1:])
     return RunFailed(f"{what}\nSee {folder.log}.{saved}")
 
 

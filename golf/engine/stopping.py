@@ -13,6 +13,11 @@ from golf.console import Console
 _ECHO_SECONDS = 0.2  # `timeout` and some launchers signal the process and then its group, which is one request
 
 
+def how_to_resume(step: int, resume_mode: str) -> str:
+    change = "" if resume_mode == "auto" else " with trainer.resume_mode=auto"
+    return f"Step {step} is saved, and the same command{change} resumes from it."
+
+
 class Stop:
     def __init__(self, console: Console):
         self._console = console
@@ -31,7 +36,7 @@ class Stop:
             self._signal, self._first_at = number, time.monotonic()
             self._say("stopping after this step, and saving it. Interrupt again to stop at once.")
         elif number != signal.SIGHUP and time.monotonic() - self._first_at > _ECHO_SECONDS:
-            self._say("stopped without saving. The same command resumes from the last checkpoint.")
+            self._say("stopped without saving. The run can resume from its last checkpoint.")
             os._exit(128 + number)  # unwinding could wait on whatever is stuck, and a kill at any point is safe
 
     def _say(self, text: str) -> None:

@@ -22,10 +22,11 @@ from golf.engine.ranks import Ranks
 from golf.engine.refiner import Refiners
 from golf.engine.reporting import Reporter, validation_summary, verl_metrics
 from golf.engine.rollout_sampler import CpuServerSampler, RolloutSampler, VllmServerSampler
+from golf.engine.stopping import how_to_resume
 from golf.engine.update import Updater
 from golf.engine.watchdog import ending_with_any
 from golf.engine.workers import ModelWorker, PolicyWorker
-from golf.errors import GraderDown
+from golf.errors import GraderDown, UserError
 from golf.method.group import GroupPlan
 from golf.method.metrics import group_metrics
 from golf.method.records import Group
@@ -68,7 +69,7 @@ class GolfTrainer(PPOTrainerSync):
                 if stop_requested():
                     self._save_progress()
         except GraderDown as error:  # it is raised while sampling, so the weights are those of a whole step
-            saved = f"\nStep {self.global_steps} is saved, and the same command resumes from it."
+            saved = f"\n{how_to_resume(self.global_steps, self.config.trainer.resume_mode)}"
             raise GraderDown(f"{getattr(error, 'cause', error)}{saved if self._save_progress() else ''}") from None
 
     def _run_steps(self, stop_requested: Callable[[], bool]) -> None:
@@ -242,6 +243,11 @@ class GolfTrainer(PPOTrainerSync):
         critic = Ranks(self.critic_wg, False, stages, self._sleep) if self.use_critic else None
         self.updater = Updater(config, method, policy, critic, getattr(self, "kl_ctrl_in_reward", None), self._stage)
         self.reporter = Reporter(config, self.folder, self.console, self.plan.total_steps)
+        if not (config.trainer.val_only or all(self.actor_rollout_wg.sees(str(self.folder.config.absolute())))):
+            raise UserError(
+                f"not every node sees {self.folder.path}, so no checkpoint would be whole. "
+                "Put trainer.default_local_dir on shared storage."
+            )
         self.refiners.connect(self._sampler())
         self._wake()
 

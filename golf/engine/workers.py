@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,10 @@ class PolicyWorker(ActorRolloutRefWorker):
     def use_mixed_loss(self, method: Method) -> None:
         self.set_loss_fn(partial(_loss_that_skips, self.loss_fn.keywords["config"], method))
         gc.freeze()  # Ray asks for full collections, which would otherwise walk every module of torch each time
+
+    @register(dispatch_mode=Dispatch.ONE_TO_ALL)
+    def sees(self, path: str) -> bool:
+        return Path(path).exists()
 
     @register(dispatch_mode=Dispatch.ONE_TO_ALL)
     def data_rank(self) -> int:
