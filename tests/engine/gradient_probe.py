@@ -4,6 +4,7 @@ usage: python -m tests.engine.gradient_probe MODEL FOLDER RANKS. Leaves a checkp
 """
 
 import contextlib
+import json
 import random
 import sys
 from dataclasses import replace
@@ -35,6 +36,7 @@ CASES = {
     "two_updates": ((0, 1), {f"{A}.ppo_mini_batch_size": 1}),
     "one_group": ((1,), {}),
     "no_group": ((), {}),
+    "not_finite": ((0, 1), {}),
 }
 
 
@@ -102,8 +104,12 @@ def main(model, folder, ranks):
             policy = Ranks(workers, config.speedups.shared_prefix)
             entries = [Entry.of(row, index) for index, rows in enumerate(rows_by_group(with_signal)) for row in rows]
             workers.load_checkpoint(f"{folder}/start")
-            Updater(config, method, policy, None, None, lambda _: contextlib.nullcontext()).update(entries, 1)
+            if name == "not_finite":  # in one row, and so on one rank
+                entries[-1].columns["advantages"][0] = float("nan")
+            updater = Updater(config, method, policy, None, None, lambda _: contextlib.nullcontext())
+            metrics = updater.update(entries, 1)
             workers.save_checkpoint(f"{folder}/{name}")
+            Path(folder, name, "metrics.json").write_text(json.dumps(metrics))
 
 
 if __name__ == "__main__":

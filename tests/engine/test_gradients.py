@@ -1,5 +1,6 @@
 """The real workers' update against the same loss in plain Transformers, one row at a time."""
 
+import json
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 import torch
 from torch.nn.utils import parameters_to_vector
 
+from golf.engine.reporting import skipped_updates
 from golf.merging import load_fsdp_checkpoint
 from tests.engine.gradient_probe import CASES, MAX_TOKENS, TEMPERATURE, N, rows_by_group
 from tests.support.runs import ROOT
@@ -56,10 +58,19 @@ def expected_weights(case):
     return parameters_to_vector(model.parameters())
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [case for case in CASES if case != "not_finite"])
 def test_the_update_is_that_of_the_plain_loss(probed, case):
     start, expected = parameters_to_vector(tiny_model().parameters()), expected_weights(case)
     found = parameters_to_vector(load_fsdp_checkpoint(probed / case).parameters())
     moved = (expected - start).norm()
     assert (moved == 0) == (case == "no_group")
     assert (found - expected).norm() <= 1e-4 * moved
+
+
+def test_a_loss_that_is_not_finite_skips_the_update_and_says_why(probed):
+    found = parameters_to_vector(load_fsdp_checkpoint(probed / "not_finite").parameters())
+    assert torch.equal(found, parameters_to_vector(tiny_model().parameters()))
+    skipped, taken = (json.loads((probed / case / "metrics.json").read_text()) for case in ("not_finite", "tuned"))
+    assert list(skipped_updates(skipped)) == ["skipped 1 of the actor's updates, because the loss was not finite"]
+    assert "because a reward was" in next(skipped_updates(skipped | {"critic/score/mean": float("inf")}))
+    assert not list(skipped_updates(taken))
