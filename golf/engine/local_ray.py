@@ -40,7 +40,7 @@ def local_ray(options: dict[str, Any]) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
-        guard.communicate()
+        guard.communicate(b"\n")
 
 
 @contextmanager
@@ -53,6 +53,7 @@ def _starting_in_group(group: int) -> Iterator[None]:
             os.setpgid(0, group)
             preexec_fn()
 
+        kwargs["stdin"] = kwargs.get("stdin") or subprocess.DEVNULL  # reading a terminal would halt the group
         return start(*args, preexec_fn=prepare, **kwargs)
 
     with patch.object(services, "ConsolePopen", start_in_group):
