@@ -6,4 +6,4 @@ cd "$GOLF_ROOT"
 "$PYTHON" -m ruff check .
 "$PYTHON" -m ruff format --check .
 "$PYTHON" -m mypy
-"$PYTHON" -m pytest "$@"
+"$PYTHON" -m pytest --numprocesses=2 --dist=loadfile "$@"

@@ -6,8 +6,9 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +21,6 @@ from golf.errors import GraderDown, RunFailed, UserError
 # What a launcher sets for its own ranks. Ray's workers would take it for theirs.
 _LAUNCHER_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE")
 _LAUNCHER_PREFIXES = ("MASTER_", "ROLE_", "TORCHELASTIC_", "ACCELERATE_")
-_SECONDS_TO_STOP = 60
 
 
 @dataclass(frozen=True)
@@ -65,23 +65,19 @@ def main() -> None:
     result: Path | BaseException
     try:
         result = pickle.loads(job.read_bytes()).run()
-    except (UserError, GraderDown, RunFailed, KeyboardInterrupt) as error:
+    except (UserError, GraderDown, RunFailed, KeyboardInterrupt, SystemExit) as error:
         result = error
     outcome.write_bytes(pickle.dumps(result))
 
 
 def _wait(child: "subprocess.Popen[bytes]") -> int:
-    try:
+    """Passes signals on at once, so that the child takes one that reached us both for a single request to stop."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                before = signal.signal(number, lambda received, _: child.send_signal(received))
+                stack.callback(signal.signal, number, before or signal.SIG_DFL)
         return child.wait()
-    except BaseException:
-        # A terminal interrupts the child as well, but a notebook may not.
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(2)
-        child.send_signal(signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(_SECONDS_TO_STOP)
-        child.kill()
-        raise
 
 
 def _child_environment() -> dict[str, str]:

@@ -21,7 +21,9 @@ class RequestSettings(Protocol):
     concurrency: int
     timeout: float
     retries: int
-    cache_dir: str | None
+
+    @property
+    def cache_dir(self) -> str | None: ...
 
 
 class EndpointSampler:

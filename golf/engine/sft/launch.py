@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 
 from golf.config.hardware import local_gpus
 from golf.console import Console
-from golf.engine.environment import worker_environment
+from golf.engine.environment import loopback_environment, worker_environment
 from golf.engine.sft import rank
 from golf.engine.sft.job import Job
 from golf.engine.sft.plan import identity
@@ -38,7 +38,7 @@ def train(job: Job) -> Path:
         )
     folder = RunFolder(config.trainer.default_local_dir)
     with folder.locked():
-        step = max(folder.saved_steps(), default=0) if config.trainer.resume_mode == "auto" else 0
+        step = folder.last_whole_step() if config.trainer.resume_mode == "auto" else 0
         if step:
             folder.check_same_run(identity(job))
         if step >= job.total_steps:
@@ -87,10 +87,8 @@ def _run(job: Job, folder: RunFolder, steps_done: int) -> None:
 @contextmanager
 def _torchrun(job: Job, private: Path, log: Path) -> Iterator[subprocess.Popen]:
     """Nothing listens beyond loopback, and the ranks do not outlive an interrupted or terminated command."""
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
     environment = {
-        "GLOO_SOCKET_IFNAME": loopback,
-        "NCCL_SOCKET_IFNAME": loopback,
+        **loopback_environment(),
         "TENSORBOARD_DIR": str(log.parent / "tensorboard"),
         **os.environ,
         **worker_environment(job.config),
