@@ -1,4 +1,4 @@
-# Every method of a study gets the same overrides, so the same data and critiques. `rates` are the winners of --tune.
+# Every method of a study gets the same overrides, so the same data and critiques. --tune helps to choose `rates`.
 
 math:
   overrides:

@@ -36,7 +36,7 @@ class Study:
     overrides: list[str]
     target: float
     seeds: list[int]
-    rates: dict[str, float]  # by method, as chosen with --tune
+    rates: dict[str, float]  # by method
     tuning: dict[str, Any]
     rollouts: int | None = None
 

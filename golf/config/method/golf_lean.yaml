@@ -1,5 +1,5 @@
 # @package _global_
-# Ours: pays for feedback only where it becomes a scaffold. docs/figures.md has the measurements behind each choice.
+# Ours: pays for feedback only where it becomes a scaffold.
 method:
   name: golf_lean
   refine_when: injecting
