@@ -10,6 +10,7 @@ import torch
 from tensordict import TensorDict
 from torch.distributed.fsdp import fully_shard
 from transformers import AutoModelForTokenClassification
+from verl.models.transformers import monkey_patch
 from verl.utils import tensordict_utils as tu
 from verl.utils.device import get_device_id, get_device_name
 from verl.workers.engine import EngineRegistry
@@ -72,6 +73,19 @@ class SharedPrefixEngine(FSDPEngineWithLMHead):
 
 @EngineRegistry.register("language_model", "fsdp2", device="cpu")
 class CpuEngine(SharedPrefixEngine):
+    def _build_module(self) -> Any:
+        replace_forward = monkey_patch.patch_forward_with_backends
+
+        # verl's fused kernels replace the forward of the model's class, which the sampler in this process shares.
+        def on_a_class_of_its_own(model: Any, use_fused_kernels: bool = False, **options: Any) -> None:
+            if use_fused_kernels:
+                shared = type(model)
+                model.__class__ = type(shared.__name__, (shared,), {"__module__": shared.__module__})
+            replace_forward(model, use_fused_kernels, **options)
+
+        with patch.object(monkey_patch, "patch_forward_with_backends", on_a_class_of_its_own):
+            return super()._build_module()
+
     def _build_fsdp_module(self, module: Any) -> Any:
         if torch.distributed.get_world_size() == 1 and self.engine_config.mixed_precision["param_dtype"] == "fp32":
             # A lone rank has nothing to shard, yet FSDP would copy every weight and gradient for each micro-batch.

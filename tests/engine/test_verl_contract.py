@@ -7,6 +7,7 @@ import pytest
 import verl
 from omegaconf import OmegaConf
 from ray._private import services
+from verl.models.transformers import monkey_patch
 from verl.single_controller.ray.base import ResourcePoolManager
 from verl.trainer.ppo.v1.trainer_base import PPOTrainer
 from verl.utils.config import omega_conf_to_dataclass
@@ -40,6 +41,7 @@ from golf.engine.trainer import GolfTrainer
         (ResourcePoolManager, [f"max_colocate_count: int = {CPUS_PER_RANK}", "available_resources_per_node()"]),
         (services.start_ray_process, ["process = ConsolePopen(", "preexec_fn=preexec_fn"]),
         (FSDPEngine._build_module, ["from verl.utils.model import load_valuehead_model"]),
+        (monkey_patch.apply_monkey_patch, ["patch_forward_with_backends(model, use_fused_kernels="]),
         (ActorRolloutRefWorker.init_model, ["self.loss_fn = partial(ppo_loss, config=actor_config)"]),
         (LLMServerManager._initialize_llm_servers, ["server._server_handle", "server._server_address"]),
     ],
