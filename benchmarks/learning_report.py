@@ -62,7 +62,7 @@ def draw(runs: Sequence[Run], path: Path) -> None:
                 panel.plot(costs, accuracies, color=f"C{number}", linewidth=0.6, alpha=0.4)
             grid = np.linspace(max(costs[0] for costs, _ in curves), min(costs[-1] for costs, _ in curves), 200)
             middle = np.median([np.interp(grid, *curve) for curve in curves], axis=0)
-            panel.plot(grid, middle, color=f"C{number}", linewidth=2.2, label=f"{method} ({len(own)} seeds)")
+            panel.plot(grid, middle, color=f"C{number}", linewidth=2.2, label=f"{method} (seeds: {len(own)})")
         panel.axhline(runs[0].target, color="grey", linewidth=0.8, linestyle=":")
         panel.set(xlabel=name, xlim=(0, None), ylim=(-0.02, 1.02))
         panel.spines[["top", "right"]].set_visible(False)
