@@ -6,14 +6,13 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import golf
 from golf.api.display import setup_logging
+from golf.engine.stopping import handling
 from golf.envs import shipping
 from golf.envs.task import Entrant
 from golf.errors import GraderDown, RunFailed, UserError
@@ -72,11 +71,7 @@ def main() -> None:
 
 def _wait(child: "subprocess.Popen[bytes]") -> int:
     """Passes signals on at once, so that the child takes one that reached us both for a single request to stop."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                before = signal.signal(number, lambda received, _: child.send_signal(received))
-                stack.callback(signal.signal, number, before or signal.SIG_DFL)
+    with handling([signal.SIGINT, signal.SIGTERM], lambda received, _: child.send_signal(received)):
         return child.wait()
 
 

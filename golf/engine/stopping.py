@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NoReturn
 
@@ -51,8 +51,15 @@ def stop_signals(console: Console) -> Iterator[Stop]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # or the run is under nohup
         numbers.append(signal.SIGHUP)
+    with handling(numbers, stop.handle):
+        yield stop
+
+
+@contextmanager
+def handling(numbers: Sequence[int], handler: Callable[[int, object], None]) -> Iterator[None]:
+    """Does nothing outside the main thread, which alone gets signals."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in numbers:
-                stack.callback(signal.signal, number, signal.signal(number, stop.handle) or signal.SIG_DFL)
-        yield stop
+                stack.callback(signal.signal, number, signal.signal(number, handler) or signal.SIG_DFL)
+        yield
