@@ -1,7 +1,7 @@
 """Compares methods by what it costs them to learn, through the real trainer. Needs the `benchmark` extra.
 
-Finished runs are kept and skipped, so the same command goes on where it stopped, and several may share a folder.
-Overrides after the flags go to every run. The studies are in learning.yaml.
+The same command goes on where it stopped: it skips finished runs, and resumes others from their checkpoints.
+Several may share a folder. Overrides after the flags go to every run. The studies are in learning.yaml.
 """
 
 import argparse

@@ -10,9 +10,24 @@ math:
     - "method.request='What is the correct answer? Be brief.'"
     - data.val_max_samples=32
     - trainer.total_training_steps=1000 # the rollouts end a run
+    - trainer.save_freq=-1 # a run takes minutes
     - actor_rollout_ref.actor.optim.lr_scheduler_type=constant # a decay would punish the method that starts late
   target: 0.7
   rollouts: 640
   seeds: [0, 1, 2, 3, 4]
   rates: { grpo: 4.0e-5, golf: 4.0e-5, golf_lean: 4.0e-5 }
   tuning: { data: "starter:math/train", held_out: 24, seeds: [100], rates: [2.0e-5, 4.0e-5, 8.0e-5] }
+
+instructions:
+  overrides:
+    - hardware=cpu
+    - task=if
+    - data.max_prompt_length=320
+    - data.max_response_length=48
+    - trainer.total_training_steps=1000
+    - trainer.save_freq=-1
+  target: 0.5
+  rollouts: 192
+  seeds: [0, 1, 2]
+  rates: { grpo: 2.0e-5, golf: 2.0e-5, golf_lean: 2.0e-5 }
+  tuning: { data: "starter:instructions/train", held_out: 24, seeds: [100], rates: [2.0e-5, 4.0e-5] }

@@ -1,11 +1,13 @@
 """One run of benchmarks/learning.py: trains, validates as the rollouts grow, and examines the final policy."""
 
 import json
+import math
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -24,30 +26,44 @@ from golf.run_folder import RunFolder
 from golf.tasks.registry import TaskSet
 
 COSTS = {"rollouts": "golf/rollouts", "tokens": "golf/generated_tokens", "seconds": "timing_s/step"}
+ACCURACY = "golf/val_reward"
+FIRST_CHECK = 64  # rollouts
 FINAL_SAMPLES = 8
 
+Metrics = dict[str, Any]  # of one step
 
-def learning_curve(trainer: Any, run: Run) -> list[dict[str, float]]:
+
+def curve_of(history: Sequence[Metrics]) -> list[dict[str, float]]:
+    """The accuracy at each validation, with all that had been spent by then. `history` begins at step 0."""
+    spent = {cost: list(accumulate(metrics.get(key, 0) for metrics in history)) for cost, key in COSTS.items()}
+    return [
+        {"steps": step, **{cost: spent[cost][step] for cost in COSTS}, "accuracy": metrics[ACCURACY]}
+        for step, metrics in enumerate(history)
+        if ACCURACY in metrics
+    ]
+
+
+def train(trainer: Any, run: Run, history: list[Metrics]) -> None:
     """Validates whenever the rollouts have grown by a fifth, so each method's cost is known equally well."""
-    curve: list[dict[str, float]] = []
-    spent = dict.fromkeys(COSTS, 0.0)
-    next_check, changed = 0.0, True
-    for step in range(1, trainer.plan.total_steps + 1):
-        metrics = trainer.train_step(step)
-        spent = {cost: spent[cost] + metrics[key] for cost, key in COSTS.items()}
-        changed |= bool(metrics["golf/optimizer_steps"])
-        last = step == trainer.plan.total_steps or spent["rollouts"] >= (run.rollouts or float("inf"))
-        if last or spent["rollouts"] >= next_check:
-            metrics |= trainer.validate() if changed else {}  # the same weights would draw the same answers
-            accuracy = metrics["golf/val_reward"] if changed else curve[-1]["accuracy"]
-            curve.append({"steps": step, **spent, "accuracy": accuracy})
-            reached = any(point["accuracy"] >= run.target for point in curve)
-            last |= reached and run.tuning
-            next_check, changed = max(spent["rollouts"] * (1.6 if reached else 1.2), spent["rollouts"] + 32), False
+    if not history:
+        history.append(trainer.validate())
+        trainer.reporter.metrics(0, history[0])
+    budget, save_every = run.rollouts or math.inf, trainer.config.trainer.save_freq
+    for step in range(len(history), trainer.plan.total_steps + 1):
+        curve = curve_of(history)
+        reached = any(point["accuracy"] >= run.target for point in curve)
+        if curve[-1]["rollouts"] >= budget or (reached and run.tuning):
+            return
+        history.append(metrics := trainer.train_step(step))
+        spent = sum(past.get(COSTS["rollouts"], 0) for past in history)
+        next_check = max(curve[-1]["rollouts"] * (1.6 if reached else 1.2), FIRST_CHECK)
+        if spent >= min(next_check, budget) or step == trainer.plan.total_steps:
+            # The same weights would draw the same answers.
+            changed = any(past["golf/optimizer_steps"] for past in history[int(curve[-1]["steps"]) + 1 :])
+            metrics |= trainer.validate() if changed else {ACCURACY: curve[-1]["accuracy"]}
         trainer.reporter.metrics(step, metrics)
-        if last:
-            break
-    return curve
+        if save_every > 0 and step % save_every == 0:
+            trainer.save()
 
 
 def final_figures(trainer: Any, folder: Path) -> dict[str, Any]:
@@ -93,9 +109,14 @@ def main(run: Run) -> None:
     config = compose_run(run.overrides)
     plan = make_plan(config, TaskSet(config.tasks, config.config.task, load_model))
     folder = RunFolder(run.folder)
-    folder.start(0, plan.identity())
-    with quiet_console(folder.log) as console, started_trainer(plan, folder, console) as trainer:
-        result: dict[str, Any] = {"curve": learning_curve(trainer, run)}
+    folder.check_same_run(plan.identity())
+    step = folder.last_whole_step()
+    folder.start(step, plan.identity())
+    history = [json.loads(line) for line in (folder.path / "metrics.jsonl").read_text().splitlines()]
+    checkpoint = folder.checkpoint(step) if step else None
+    with quiet_console(folder.log) as console, started_trainer(plan, folder, console, checkpoint, step) as trainer:
+        train(trainer, run, history)
+        result: dict[str, Any] = {"curve": curve_of(history)}
         if not run.tuning:
             result |= final_figures(trainer, folder.path)
     (folder.path / RESULT).write_text(json.dumps(result, indent=1))
