@@ -15,7 +15,7 @@ math:
   target: 0.7
   rollouts: 640
   seeds: [0, 1, 2, 3, 4]
-  rates: { grpo: 4.0e-5, golf: 4.0e-5, golf_lean: 4.0e-5 }
+  rates: { grpo: 4.0e-5, golf: 2.0e-5, golf_lean: 4.0e-5 }
   tuning: { data: "starter:math/train", held_out: 24, seeds: [100], rates: [2.0e-5, 4.0e-5, 8.0e-5] }
 
 instructions:
