@@ -44,7 +44,7 @@ def curve_of(history: Sequence[Metrics]) -> list[dict[str, float]]:
 
 
 def train(trainer: Any, run: Run, history: list[Metrics]) -> None:
-    """Validates whenever the rollouts have grown by a fifth, so each method's cost is known equally well."""
+    """Validates whenever the rollouts have grown by a set factor, so each method's cost is known equally well."""
     if not history:
         history.append(trainer.validate())
         trainer.reporter.metrics(0, history[0])
@@ -56,7 +56,7 @@ def train(trainer: Any, run: Run, history: list[Metrics]) -> None:
             return
         history.append(metrics := trainer.train_step(step))
         spent = sum(past.get(COSTS["rollouts"], 0) for past in history)
-        next_check = max(curve[-1]["rollouts"] * (1.6 if reached else 1.2), FIRST_CHECK)
+        next_check = max(curve[-1]["rollouts"] * (1.6 if reached else run.check_growth), FIRST_CHECK)
         if spent >= min(next_check, budget) or step == trainer.plan.total_steps:
             # The same weights would draw the same answers.
             changed = any(past["golf/optimizer_steps"] for past in history[int(curve[-1]["steps"]) + 1 :])

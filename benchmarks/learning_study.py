@@ -24,6 +24,7 @@ class Run:
     overrides: list[str]
     target: float
     rollouts: int | None  # the run ends with the step that uses them up, if its steps last that long
+    check_growth: float  # validation is due when the rollouts have grown by this factor
     tuning: bool  # it then ends at the target
 
     def result(self) -> dict[str, Any]:
@@ -39,6 +40,7 @@ class Study:
     rates: dict[str, float]  # by method
     tuning: dict[str, Any]
     rollouts: int | None = None
+    check_growth: float = 1.2
 
     @staticmethod
     def names() -> list[str]:
@@ -60,6 +62,7 @@ class Study:
         """Seed by seed, so that a slow spell of the machine falls on every method."""
         folder = folder / (f"{self.name}-tuning" if tuning else self.name)
         shared = [*self.overrides, *(self._tuning_data(folder) if tuning else []), *overrides]
+        budget = self.tuning.get("rollouts", self.rollouts) if tuning else self.rollouts
         runs = []
         for seed in seeds or (self.tuning["seeds"] if tuning else self.seeds):
             for method in methods or self.rates:
@@ -67,7 +70,19 @@ class Study:
                     path = folder / f"{method}_lr{rate:g}_seed{seed}"
                     own = [f"method={method}", f"seed={seed}", f"actor_rollout_ref.actor.optim.lr={rate:e}"]
                     own.append(f"trainer.default_local_dir='{path}'")
-                    runs.append(Run(method, seed, rate, str(path), [*shared, *own], self.target, self.rollouts, tuning))
+                    runs.append(
+                        Run(
+                            method,
+                            seed,
+                            rate,
+                            str(path),
+                            [*shared, *own],
+                            self.target,
+                            budget,
+                            self.check_growth,
+                            tuning,
+                        )
+                    )
         return runs
 
     def _tuning_data(self, folder: Path) -> list[str]:

@@ -10,7 +10,7 @@ from golf.cli.training import add_training_arguments, prepare_missing_data
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_training_arguments(
         parser,
-        "task=math|if|code|wildchat|bleu|path.py:function, method=golf|grpo, hardware=cpu|gpu, seed=0, "
+        "task=math|if|code|wildchat|bleu|path.py:function, method=golf|golf_lean|grpo|..., hardware=cpu|gpu, seed=0, "
         "or any key of verl's or ours",
     )
 

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,14 @@ from golf.errors import GraderDown, UserError
 from golf.method.group import GroupPlan
 from golf.method.metrics import group_metrics
 from golf.method.records import Group
+from golf.method.scarcity import Scarcity
 from golf.plan import Plan
 from golf.run_folder import RunFolder
 from golf.seeds import derive_seed
 from golf.types import NoVerdict, Problem
 
 _KL_STATE = "kl_controller.json"
+_SCARCITY_STATE = "latest_passes.json"
 _STAGES = {  # by verl's names for their timers
     "gen": "sampling and grading",
     "old_log_prob": "computing old log-probs",
@@ -59,6 +62,7 @@ class GolfTrainer(PPOTrainerSync):
         self.timing_raw: dict[str, float] = {}
         self._checkpoint = checkpoint
         self._asleep = True
+        self._scarcity = Scarcity(plan.run.method.refine_below)
         self.refiners = Refiners(self.config.actor_rollout_ref.rollout.agent.num_workers, plan.tasks, plan.chat)
         cpu_rollout.register()
 
@@ -105,7 +109,9 @@ class GolfTrainer(PPOTrainerSync):
         self.timing_raw, cpu_before = {}, time.process_time()
         with simple_timer("step", self.timing_raw), self._profiled(step):
             with self._stage("gen"):
-                groups = self.play(self.plan.batch(step), training_plan(self.plan.run), step)
+                plan = replace(training_plan(self.plan.run), may_refine=self._scarcity.passes_are_rare)
+                groups = self.play(self.plan.batch(step), plan, step)
+            self._scarcity.add_step([group.attempts for group in groups])
             entries = entries_of(groups)
             metrics = group_metrics(groups) | self.updater.update(entries, step)
             self.global_steps = step
@@ -139,8 +145,10 @@ class GolfTrainer(PPOTrainerSync):
             for name, workers in self._saved_models().items():
                 remote = trainer.default_hdfs_dir and f"{trainer.default_hdfs_dir}/{path.name}/{name}"
                 workers.save_checkpoint(str(new / name), remote, step)
-            if self.config.algorithm.use_kl_in_reward:  # an adaptive coefficient is the driver's only state
+            if self.config.algorithm.use_kl_in_reward:  # its coefficient may adapt
                 (new / _KL_STATE).write_text(json.dumps({"value": float(self.kl_ctrl_in_reward.value)}))
+            if self._scarcity.steps:
+                (new / _SCARCITY_STATE).write_text(json.dumps(self._scarcity.steps))
         self.checkpoint_callback.on_save(trainer=self, global_step=step, checkpoint_dir=str(path))
 
     def _save_best(self, score: float) -> None:
@@ -233,6 +241,8 @@ class GolfTrainer(PPOTrainerSync):
             algorithm, state = self.config.algorithm, self._checkpoint / _KL_STATE
             if algorithm.use_kl_in_reward and algorithm.kl_ctrl.type == "adaptive" and state.exists():
                 self.kl_ctrl_in_reward.value = json.loads(state.read_text())["value"]
+            if (passes := self._checkpoint / _SCARCITY_STATE).exists():
+                self._scarcity.steps = json.loads(passes.read_text())
 
     def on_init_end(self) -> None:
         config, method = self.config, self.plan.run.method

@@ -18,7 +18,7 @@ from golf.types import Message, Problem, Sample, Sampler, Sampling
 
 @dataclass(frozen=True)
 class GroupPlan:
-    """What is the same for every group of a run."""
+    """What is the same for every group of a step."""
 
     method: Method
     n: int
@@ -26,6 +26,7 @@ class GroupPlan:
     max_prompt_tokens: int
     divide_by_deviation: bool = False
     refine_solved: bool = False  # the released code's schedule; such refinements teach nothing
+    may_refine: bool = True  # false while method.refine_below pauses the second round
 
 
 async def run_group(
@@ -58,7 +59,7 @@ async def run_group(
         await between_rounds()
 
     wanted = slots if method.refine_when == "injecting" else attempts.failed or (plan.refine_solved and attempts.passed)
-    if method.refine and wanted:
+    if method.refine and plan.may_refine and wanted:
         # 2. Aggregate the attempts and their critiques into one prompt.
         request = method.request or task.refinement_request
         messages = refinement_messages(method, attempts, request, chat, plan.max_prompt_tokens)

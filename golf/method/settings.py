@@ -18,6 +18,7 @@ class Method:
     name: str = "golf"
     refine: bool = True
     refine_when: str = "any_failed"
+    refine_below: float | None = None  # refinement pauses while this share of the latest attempts passes
     max_refinements: int | None = None  # as many as attempts, if unset
     wave: int | None = None  # refinements are sampled this many at a time, until enough are usable
     train_refinements: bool = True
@@ -50,6 +51,8 @@ class Method:
         for key in ("success_threshold", "hybrid_probability"):
             if not 0 <= getattr(self, key) <= 1:
                 raise UserError(f"method.{key}={getattr(self, key)} must be between 0 and 1")
+        if self.refine_below is not None and not 0 < self.refine_below <= 1:
+            raise UserError(f"method.refine_below={self.refine_below} must be above 0 and at most 1, or null")
         if self.scaffolds_per_group < 0:
             raise UserError("method.scaffolds_per_group must not be negative")
         for key in ("margin", "shaping_constant", "shaping_exponent"):

@@ -1,7 +1,8 @@
 # @package _global_
-# Ours: pays for feedback only where it becomes a scaffold.
+# Ours: pays for feedback only while passes are rare, and only where it becomes a scaffold.
 method:
   name: golf_lean
   refine_when: injecting
+  refine_below: 0.03125 # one attempt in 32
   wave: 2
   train_refinements: false
