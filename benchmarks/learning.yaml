@@ -27,7 +27,7 @@ instructions:
     - trainer.total_training_steps=1000
     - trainer.save_freq=-1
   target: 0.5
-  rollouts: 320
+  rollouts: 256
   check_growth: 1.5
   seeds: [0, 1, 2]
   rates: { grpo: 2.0e-5, golf: 2.0e-5, golf_lean: 2.0e-5 }

@@ -62,7 +62,7 @@ _VLLM_ONLY = tuple(
         *("max_num_batched_tokens", "enable_chunked_prefill", "enable_prefix_caching", "engine_kwargs.*"),
     )
 )
-_OF_REFINING = ("refine_*", "max_refinements", "wave", "train_refinements", "show_*", "max_shown", "request")
+_OF_REFINING = ("refine_*", "first_attempts", "*_refinements", "wave", "show_*", "max_shown", "request")
 _OF_SCAFFOLDS = (
     *("injection", "success_threshold", "hybrid_probability", "margin"),
     *("selection", "ratio", "shaping*", "scaffold_weight"),

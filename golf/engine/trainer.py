@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +61,7 @@ class GolfTrainer(PPOTrainerSync):
         self.timing_raw: dict[str, float] = {}
         self._checkpoint = checkpoint
         self._asleep = True
-        self._scarcity = Scarcity(plan.run.method.refine_below)
+        self._scarcity = Scarcity(training_plan(plan.run))
         self.refiners = Refiners(self.config.actor_rollout_ref.rollout.agent.num_workers, plan.tasks, plan.chat)
         cpu_rollout.register()
 
@@ -109,8 +108,7 @@ class GolfTrainer(PPOTrainerSync):
         self.timing_raw, cpu_before = {}, time.process_time()
         with simple_timer("step", self.timing_raw), self._profiled(step):
             with self._stage("gen"):
-                plan = replace(training_plan(self.plan.run), may_refine=self._scarcity.passes_are_rare)
-                groups = self.play(self.plan.batch(step), plan, step)
+                groups = self.play(self.plan.batch(step), self._scarcity.plan_of(step), step)
             self._scarcity.add_step([group.attempts for group in groups])
             entries = entries_of(groups)
             metrics = group_metrics(groups) | self.updater.update(entries, step)
@@ -147,8 +145,8 @@ class GolfTrainer(PPOTrainerSync):
                 workers.save_checkpoint(str(new / name), remote, step)
             if self.config.algorithm.use_kl_in_reward:  # its coefficient may adapt
                 (new / _KL_STATE).write_text(json.dumps({"value": float(self.kl_ctrl_in_reward.value)}))
-            if self._scarcity.steps:
-                (new / _SCARCITY_STATE).write_text(json.dumps(self._scarcity.steps))
+            if self._scarcity.latest:
+                (new / _SCARCITY_STATE).write_text(json.dumps(self._scarcity.latest))
         self.checkpoint_callback.on_save(trainer=self, global_step=step, checkpoint_dir=str(path))
 
     def _save_best(self, score: float) -> None:
@@ -242,7 +240,7 @@ class GolfTrainer(PPOTrainerSync):
             if algorithm.use_kl_in_reward and algorithm.kl_ctrl.type == "adaptive" and state.exists():
                 self.kl_ctrl_in_reward.value = json.loads(state.read_text())["value"]
             if (passes := self._checkpoint / _SCARCITY_STATE).exists():
-                self._scarcity.steps = json.loads(passes.read_text())
+                self._scarcity.latest = json.loads(passes.read_text())
 
     def on_init_end(self) -> None:
         config, method = self.config, self.plan.run.method

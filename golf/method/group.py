@@ -27,6 +27,7 @@ class GroupPlan:
     divide_by_deviation: bool = False
     refine_solved: bool = False  # the released code's schedule; such refinements teach nothing
     may_refine: bool = True  # false while method.refine_below pauses the second round
+    attempts: int | None = None  # fewer than n, while method.first_attempts holds them back
 
 
 async def run_group(
@@ -51,7 +52,7 @@ async def run_group(
         return usable_scaffolds(method, attempts, candidates, task, chat, plan.sampling.max_tokens)
 
     # 1. Attempt.
-    attempts = await play(problem.messages, plan.n - method.reserved_slots, "attempts")
+    attempts = await play(problem.messages, plan.attempts or plan.n - method.reserved_slots, "attempts")
     group = Group(problem, attempts)
     rows = sampled_rows(0, attempts)
     slots = open_slots(method, attempts, rng)

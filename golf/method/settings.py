@@ -19,7 +19,8 @@ class Method:
     refine: bool = True
     refine_when: str = "any_failed"
     refine_below: float | None = None  # refinement pauses while this share of the latest attempts passes
-    max_refinements: int | None = None  # as many as attempts, if unset
+    first_attempts: int | None = None  # a group's attempts in the first step; they double each step, up to n
+    max_refinements: int | None = None  # n, if unset
     wave: int | None = None  # refinements are sampled this many at a time, until enough are usable
     train_refinements: bool = True
 
@@ -53,6 +54,8 @@ class Method:
                 raise UserError(f"method.{key}={getattr(self, key)} must be between 0 and 1")
         if self.refine_below is not None and not 0 < self.refine_below <= 1:
             raise UserError(f"method.refine_below={self.refine_below} must be above 0 and at most 1, or null")
+        if self.first_attempts is not None and self.first_attempts < 2:
+            raise UserError("method.first_attempts must be 2 or more, since an advantage compares answers, or null")
         if self.scaffolds_per_group < 0:
             raise UserError("method.scaffolds_per_group must not be negative")
         for key in ("margin", "shaping_constant", "shaping_exponent"):

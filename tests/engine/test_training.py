@@ -61,6 +61,26 @@ def test_golf_learns_where_grpo_gets_no_reward(golf_run, secret_task, tmp_path):
     assert torch.equal(weights(tmp_path, 3), weights(tmp_path, 24))
 
 
+def test_golf_lean_stops_refining_once_attempts_pass_and_resumes_paused(secret_task, tmp_path):
+    unbroken, resumed = tmp_path / "unbroken", tmp_path / "resumed"
+    lean = [*secret_task, "method=golf_lean", "trainer.save_freq=1"]
+    _, steps = train(unbroken, *lean)
+    rewards = [step["golf/attempt_reward"] for step in steps]
+    paused = [any(rewards[max(0, index - 2) : index]) for index in range(len(steps))]  # by the last 32 attempts
+    all_failed = [round(2 * step["golf/all_fail_share"]) for step in steps]
+    assert [step["golf/refined_groups"] for step in steps] == [
+        0 if pause else count for pause, count in zip(paused, all_failed, strict=True)
+    ]
+    assert rewards[0] == 0 and rewards[-1] > 0.7
+    assert [len(groups(unbroken, step)[0]["attempts"]) for step in (1, 2, 3, 4)] == [2, 4, 8, 8]
+
+    saved = next(index for index, count in enumerate(all_failed) if count and paused[index])
+    shutil.copytree(unbroken, resumed)
+    (resumed / "latest_checkpointed_iteration.txt").write_text(str(saved))
+    train(resumed, *lean)
+    assert_same_run(resumed, unbroken, len(steps))
+
+
 def test_sampler_and_trainer_agree_after_every_update(golf_run):
     drifts = [step["rollout_corr/kl"] for step in golf_run[2] if step["golf/optimizer_steps"]]
     assert len(drifts) > 3

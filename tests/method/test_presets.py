@@ -112,6 +112,8 @@ def test_waves_stop_at_the_first_usable_refinement_and_do_not_train(answers, siz
     [
         ({"wave": 2}, "biases"),
         ({"wave": 0}, "1 or more"),
+        ({"refine_below": 0}, "above 0"),
+        ({"first_attempts": 1}, "2 or more"),
         ({"targets": "target"}, "not both"),
         ({"targets": "target", "refine": False, "ratio": "importance"}, "unknown"),
         ({"injection": "reserved"}, "needs method.targets"),

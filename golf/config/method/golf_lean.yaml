@@ -4,5 +4,6 @@ method:
   name: golf_lean
   refine_when: injecting
   refine_below: 0.03125 # one attempt in 32
+  first_attempts: 2
   wave: 2
   train_refinements: false
