@@ -11,13 +11,22 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from learning_report import draw, table, tuning_table
+from learning_plot import draw
+from learning_report import table, tuning_table
 from learning_study import RESULT, Run, Study
 
 from golf.errors import UserError
 from golf.run_folder import RunFolder
 
 HERE = Path(__file__).parent
+SETTINGS = "benchmark.json"
+
+
+def check_same_settings(run: Run) -> None:
+    """A folder is named for its method, rate and seed alone, so other settings would get its result."""
+    path = Path(run.folder) / SETTINGS
+    if path.exists() and json.loads(path.read_text()) != asdict(run):
+        sys.exit(f"{run.folder} was run with other settings, which are in its {SETTINGS}. Give another --folder.")
 
 
 def finish(run: Run) -> None:
@@ -25,7 +34,10 @@ def finish(run: Run) -> None:
         with RunFolder(Path(run.folder) / "claim").locked():
             if not (Path(run.folder) / RESULT).exists():
                 print(f"training {run.folder}", file=sys.stderr)
-                subprocess.run([sys.executable, HERE / "learning_run.py", json.dumps(asdict(run))], check=True)
+                settings = Path(run.folder) / SETTINGS
+                settings.write_text(json.dumps(asdict(run), indent=1))
+                if subprocess.run([sys.executable, HERE / "learning_run.py", settings]).returncode:
+                    sys.exit(f"{run.folder} did not finish. The same command resumes it; delete it to change settings.")
     except UserError as error:
         print(f"skipped: {error}", file=sys.stderr)
 
@@ -44,6 +56,8 @@ def main() -> None:
 
     study, folder = Study.named(args.study), args.folder.absolute()
     runs = study.runs(folder, args.tune, args.methods, args.seeds, args.rates, args.overrides)
+    for run in runs:
+        check_same_settings(run)
     for run in [] if args.report_only else runs:
         finish(run)
     done = [run for run in runs if (Path(run.folder) / RESULT).exists()]

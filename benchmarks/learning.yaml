@@ -32,3 +32,21 @@ instructions:
   seeds: [0, 1, 2]
   rates: { grpo: 2.0e-5, golf: 2.0e-5, golf_lean: 2.0e-5 }
   tuning: { data: "starter:instructions/train", held_out: 24, seeds: [100], rates: [2.0e-5, 4.0e-5], rollouts: 192 }
+
+# The recipes, at the paper's learning rate. These have not run, so their rates are untuned and their targets guesses.
+
+math-gpu:
+  overrides: [hardware=gpu, task=math, trainer.total_training_steps=1000, trainer.max_actor_ckpt_to_keep=2]
+  target: 0.7
+  rollouts: 204800 # GRPO's, in the recipe's 200 steps
+  seeds: [0, 1, 2, 3, 4]
+  rates: { grpo: 1.0e-6, golf: 1.0e-6, golf_lean: 1.0e-6 }
+  tuning: { data: data/openr1_math_4k_train.parquet, held_out: 400, seeds: [100], rates: [5.0e-7, 1.0e-6, 2.0e-6] }
+
+instructions-gpu:
+  overrides: [hardware=gpu, task=if, trainer.total_training_steps=1000, trainer.max_actor_ckpt_to_keep=2]
+  target: 0.7
+  rollouts: 409600 # GRPO's, in 200 steps
+  seeds: [0, 1, 2]
+  rates: { grpo: 1.0e-6, golf: 1.0e-6, golf_lean: 1.0e-6 }
+  tuning: { data: data/if_train.parquet, held_out: 400, seeds: [100], rates: [5.0e-7, 1.0e-6, 2.0e-6] }

@@ -1,14 +1,11 @@
-"""The tables and curves of benchmarks/learning.py."""
+"""The tables of benchmarks/learning.py."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from statistics import median
 
-import numpy as np
 from learning_study import Run
-from matplotlib.figure import Figure
 
 AXES = {"steps": "steps", "rollouts": "rollouts", "tokens": "generated tokens", "seconds": "seconds of training"}
 FINALS = ("pass@1", "pass@8", "entropy", "echo")
@@ -28,7 +25,7 @@ def spread(values: Iterable[float], digits: int = 0) -> str:
 
 
 def table(runs: Sequence[Run]) -> str:
-    methods, target = _by_method(runs), runs[0].target
+    methods, target = by_method(runs), runs[0].target
     columns = []
     for own in methods.values():
         results = [run.result() for run in own]
@@ -36,6 +33,7 @@ def table(runs: Sequence[Run]) -> str:
         columns.append(
             {f"seeds that reached {target}": f"{reached} of {len(own)}"}
             | {f"{name} to {target}": spread(cost_to_target(run, axis) for run in own) for axis, name in AXES.items()}
+            | {f"rollouts to {target}, by seed": ", ".join(spread([cost_to_target(run, "rollouts")]) for run in own)}
             | {f"{name} in all": spread(found["curve"][-1][axis] for found in results) for axis, name in AXES.items()}
             | {"final accuracy": spread((found["curve"][-1]["accuracy"] for found in results), 2)}
             | {f"final {name}": spread((found[name] for found in results), 2) for name in FINALS}
@@ -51,31 +49,11 @@ def tuning_table(runs: Sequence[Run]) -> str:
     return _markdown(["method", "learning rate", "seed", f"rollouts to {runs[0].target}", "best accuracy"], rows)
 
 
-def draw(runs: Sequence[Run], path: Path) -> None:
-    """A thin line for each seed, and a thick one for their median, as far as all of them go."""
-    figure = Figure(figsize=(12, 3.2), layout="constrained")
-    panels = figure.subplots(1, len(AXES), sharey=True)
-    for panel, (axis, name) in zip(panels, AXES.items(), strict=True):
-        for number, (method, own) in enumerate(_by_method(runs).items()):
-            curves = [np.array([(point[axis], point["accuracy"]) for point in run.result()["curve"]]).T for run in own]
-            for costs, accuracies in curves:
-                panel.plot(costs, accuracies, color=f"C{number}", linewidth=0.6, alpha=0.4)
-            grid = np.linspace(max(costs[0] for costs, _ in curves), min(costs[-1] for costs, _ in curves), 200)
-            middle = np.median([np.interp(grid, *curve) for curve in curves], axis=0)
-            panel.plot(grid, middle, color=f"C{number}", linewidth=2.2, label=f"{method} (seeds: {len(own)})")
-        panel.axhline(runs[0].target, color="grey", linewidth=0.8, linestyle=":")
-        panel.set(xlabel=name, xlim=(0, None), ylim=(-0.02, 1.02))
-        panel.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("held-out accuracy")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
-    figure.savefig(path, dpi=110)
-
-
 def _best(run: Run) -> float:
     return max(point["accuracy"] for point in run.result()["curve"])
 
 
-def _by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
+def by_method(runs: Sequence[Run]) -> dict[str, list[Run]]:
     several_rates = len({(run.method, run.rate) for run in runs}) > len({run.method for run in runs})
     methods = defaultdict(list)
     for run in runs:

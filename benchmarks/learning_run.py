@@ -123,4 +123,4 @@ def main(run: Run) -> None:
 
 
 if __name__ == "__main__":
-    main(Run(**json.loads(sys.argv[1])))
+    main(Run(**json.loads(Path(sys.argv[1]).read_text())))
