@@ -5,5 +5,5 @@ method:
   refine_when: injecting
   refine_below: 0.03125 # one attempt in 32
   first_attempts: 2
-  wave: 2
+  wave: 4
   train_refinements: false
