@@ -55,6 +55,8 @@ def main() -> None:
     args = parser.parse_intermixed_args()
 
     study, folder = Study.named(args.study), args.folder.absolute()
+    if args.tune and not study.tuning:
+        parser.error(f"the study {args.study} has nothing to tune on")
     runs = study.runs(folder, args.tune, args.methods, args.seeds, args.rates, args.overrides)
     for run in runs:
         check_same_settings(run)

@@ -33,6 +33,36 @@ instructions:
   rates: { grpo: 2.0e-5, golf: 2.0e-5, golf_lean: 2.0e-5 }
   tuning: { data: "starter:instructions/train", held_out: 24, seeds: [100], rates: [2.0e-5, 4.0e-5], rollouts: 192 }
 
+# For the other presets. First run `python -m tests.support.secret GOLF/secret`.
+secret:
+  overrides:
+    - hardware=cpu
+    - task=GOLF/secret/reward.py:reward
+    - tasks.custom.concurrency=1
+    - actor_rollout_ref.model.path=GOLF/secret/model
+    - actor_rollout_ref.rollout.val_kwargs.n=16
+    - data.train_files=GOLF/secret/train.jsonl
+    - data.val_files=GOLF/secret/val.jsonl
+    - data.max_prompt_length=34
+    - data.max_response_length=5
+    - method.request=say
+    - trainer.total_training_steps=1000
+    - trainer.save_freq=-1
+  target: 0.7
+  rollouts: 1280
+  seeds: [0]
+  rates: # one for all, untuned: there is one problem, so none can be held out
+    grpo: 1.0e-3
+    golf: 1.0e-3
+    golf_lean: 1.0e-3
+    critique_grpo: 1.0e-3
+    luffy: 1.0e-3
+    ampo: 1.0e-3
+    golf_no_attempts: 1.0e-3
+    golf_no_critiques: 1.0e-3
+    golf_no_injection: 1.0e-3
+    golf_no_refinement_training: 1.0e-3
+
 # The recipes, at the paper's learning rate. These have not run, so their rates are untuned and their targets guesses.
 
 math-gpu:

@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Study:
     target: float
     seeds: list[int]
     rates: dict[str, float]  # by method
-    tuning: dict[str, Any]
+    tuning: dict[str, Any] = field(default_factory=dict)
     rollouts: int | None = None
     check_growth: float = 1.2
 

@@ -11,9 +11,9 @@ from torch.nn.utils import parameters_to_vector
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tests.engine import networks
-from tests.engine.conftest import QUESTION
 from tests.engine.faults import Fault, train_with
 from tests.support.runs import ROOT, assert_same_run, golf, groups, read_lines, weights, write_lines
+from tests.support.secret import QUESTION
 
 A = "actor_rollout_ref.actor"
 
