@@ -28,7 +28,8 @@ def test_references_pass_and_broken_versions_fail(reference_data, file, columns,
     for data in rows:
         program = "".join(data.fields[column] for column in columns)
         pairs.append((data, [program, program + SPOILER.format(name=read_problem(data).ground_truth.function)]))
-    results = list(zip(rows, grade_all(pairs), strict=True))
+    # MBPP's task 123 needs half of the default limit on a fast core, and this test is not about the machine's speed.
+    results = list(zip(rows, grade_all(pairs, time_limit=120), strict=True))
 
     assert len(results) == count
     assert [(data.origin, right.critique) for data, (right, _) in results if not right.passed] == []
