@@ -1,6 +1,6 @@
 # Every method of a study gets the same overrides, so the same data and critiques. --tune helps to choose `rates`.
 
-math:
+math: &math
   overrides:
     - hardware=cpu
     - task=math
@@ -17,6 +17,22 @@ math:
   seeds: [0, 1, 2, 3, 4]
   rates: { grpo: 4.0e-5, golf: 2.0e-5, golf_lean: 4.0e-5 }
   tuning: { data: "starter:math/train", held_out: 24, seeds: [100], rates: [2.0e-5, 4.0e-5, 8.0e-5] }
+
+# The same problems, with critiques that name the step and not the answer: "Hint: Multiply 6 by 4."
+math-hints:
+  <<: *math
+  overrides:
+    - hardware=cpu
+    - task=math
+    - data.max_prompt_length=176
+    - data.max_response_length=16
+    - tasks.math.critique=hint
+    - "method.request='What is the equation? Be brief.'"
+    - data.val_max_samples=32
+    - trainer.total_training_steps=1000
+    - trainer.save_freq=-1
+    - actor_rollout_ref.actor.optim.lr_scheduler_type=constant
+  rates: { grpo: 4.0e-5, golf: 4.0e-5, golf_lean: 4.0e-5 }
 
 instructions:
   overrides:
@@ -46,6 +62,7 @@ secret:
     - data.max_prompt_length=34
     - data.max_response_length=5
     - method.request=say
+    - method.layout=quoted # the only one that this model was taught to read
     - trainer.total_training_steps=1000
     - trainer.save_freq=-1
   target: 0.7

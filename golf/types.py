@@ -29,6 +29,7 @@ class Problem:
     messages: Sequence[Message]
     ground_truth: Any  # in whatever form the task finds useful
     row: DataRow
+    multi_turn: bool = False  # an environment may reply to the model's turns
 
 
 class StopReason(Enum):

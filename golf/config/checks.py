@@ -62,10 +62,10 @@ _VLLM_ONLY = tuple(
         *("max_num_batched_tokens", "enable_chunked_prefill", "enable_prefix_caching", "engine_kwargs.*"),
     )
 )
-_OF_REFINING = ("refine_*", "first_attempts", "*_refinements", "wave", "show_*", "max_shown", "request")
+_OF_REFINING = ("refine_*", "first_attempts", "*_refinements", "wave", "layout", "show_*", "max_shown", "request")
 _OF_SCAFFOLDS = (
     *("injection", "success_threshold", "hybrid_probability", "margin"),
-    *("selection", "ratio", "shaping*", "scaffold_weight"),
+    *("selection", "ratio", "shaping*", "scaffold_weight", "scaffolds_in_baseline"),
 )
 
 
@@ -119,6 +119,8 @@ def without_effect(config: DictConfig, method: Method, keys: Collection[str]) ->
         patterns += [f"method.{setting}"] if mode != choice else []
     if method.injection in ("always", "margin", "reserved"):
         patterns.append("method.success_threshold")
+    if uses_verl_advantages(config):
+        patterns.append("method.scaffolds_in_baseline")
     if config.actor_rollout_ref.actor.use_dynamic_bsz:
         patterns.append("*micro_batch_size*")
     if not uses_critic(config):
@@ -128,6 +130,11 @@ def without_effect(config: DictConfig, method: Method, keys: Collection[str]) ->
 
 def uses_critic(config: DictConfig) -> bool:
     return config.algorithm.adv_estimator == "gae" if config.critic.enable is None else config.critic.enable
+
+
+def uses_verl_advantages(config: DictConfig) -> bool:
+    """Then the advantages that come with a group's rows are computed again, over all of them."""
+    return bool(config.algorithm.adv_estimator != "grpo" or config.algorithm.use_kl_in_reward)
 
 
 def _check_batches(config: DictConfig) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from omegaconf import DictConfig
 
+from golf.config.checks import uses_verl_advantages
 from golf.engine import estimators
 from golf.engine.entries import Entry
 from golf.engine.ranks import MicroBatch, Ranks
@@ -29,7 +30,7 @@ class Updater:
         self._corrects = (
             bool(self._correction.rollout_is or self._correction.rollout_rs) and not self._correction.bypass_mode
         )
-        self._verl_advantages = config.algorithm.adv_estimator != "grpo" or config.algorithm.use_kl_in_reward
+        self._verl_advantages = uses_verl_advantages(config)
 
     def update(self, entries: Sequence[Entry], step: int) -> dict[str, float]:
         metrics: dict[str, float] = {}

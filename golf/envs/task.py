@@ -80,7 +80,8 @@ class EnvironmentTask(Task):
         if schemas := getattr(environment, "function_schemas", ()):
             messages[0]["tools"] = list(schemas)
         source = self.name if self._mixed else data_source_of(row, self.name)
-        return Problem(self.key, source, messages, row.fields.get("answer"), row)
+        multi_turn = isinstance(environment, MultiStepEnv)
+        return Problem(self.key, source, messages, row.fields.get("answer"), row, multi_turn)
 
     def about(self, problem: Problem) -> Task:
         """The task that plays this problem's episodes, in which the environment can see the row."""

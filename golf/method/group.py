@@ -63,7 +63,7 @@ async def run_group(
     if method.refine and plan.may_refine and wanted:
         # 2. Aggregate the attempts and their critiques into one prompt.
         request = method.request or task.refinement_request
-        messages = refinement_messages(method, attempts, request, chat, plan.max_prompt_tokens)
+        messages = refinement_messages(method, attempts, request, chat, plan.max_prompt_tokens, problem.multi_turn)
         group.no_room = messages is None
         # 3. Refine, and grade against the original problem.
         if messages:
@@ -87,6 +87,10 @@ async def run_group(
 
     # 5. Advantages, within each round.
     group.rows = with_advantages(list(rows.values()), plan.divide_by_deviation)
+    if group.scaffolds and not method.scaffolds_in_baseline:
+        sampled = sampled_rows(0, attempts)
+        unaided = dict(zip(sampled, with_advantages(list(sampled.values()), plan.divide_by_deviation), strict=True))
+        group.rows = [row if row.is_scaffold else unaided[slot] for slot, row in zip(rows, group.rows, strict=True)]
 
     # 6. Both rounds go into the same update.
     if group.refinements and method.train_refinements:

@@ -6,6 +6,7 @@ from golf.errors import UserError
 
 _CHOICES = {
     "refine_when": ("any_failed", "injecting"),
+    "layout": ("quoted", "dialogue"),
     "injection": ("adaptive", "hybrid", "always", "margin", "reserved"),
     "selection": ("random", "best", "likeliest"),
     "ratio": ("probability", "importance"),
@@ -24,6 +25,7 @@ class Method:
     wave: int | None = None  # refinements are sampled this many at a time, until enough are usable
     train_refinements: bool = True
 
+    layout: str = "quoted"  # of the attempts in the refinement prompt
     show_attempts: bool = True
     show_critiques: bool = True
     max_shown: int | None = None
@@ -38,6 +40,7 @@ class Method:
     scaffolds_per_group: int = 1
     selection: str = "random"
 
+    scaffolds_in_baseline: bool = True  # false: attempts get the advantages that they would have had without one
     ratio: str = "probability"
     shaping: str = "saturating"
     shaping_constant: float = 0.1  # of `saturating`
@@ -94,6 +97,10 @@ class Method:
             (
                 self.refine and not (self.show_attempts or self.show_critiques),
                 "a refinement prompt needs method.show_attempts or method.show_critiques.",
+            ),
+            (
+                self.refine and self.layout == "dialogue" and not self.show_attempts,
+                "method.layout=dialogue replies to the attempts, so it needs method.show_attempts. Use `quoted`.",
             ),
         ]
 

@@ -73,7 +73,14 @@ def test_verl_s_reward_function_becomes_the_custom_task():
     )
 
 
-@pytest.mark.parametrize("overrides", [["method=grpo", "method.injection=always"], [f"{R}.gpu_memory_utilization=0.5"]])
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["method=grpo", "method.injection=always"],
+        ["algorithm.adv_estimator=rloo", "method.scaffolds_in_baseline=false"],
+        [f"{R}.gpu_memory_utilization=0.5"],
+    ],
+)
 def test_a_setting_without_effect_says_so(warnings, overrides):
     compose(*overrides)
     assert overrides[-1].partition("=")[0] in warnings.text

@@ -68,11 +68,11 @@ def task_set(environment=None, load_model=None, **settings):
     return TaskSet(task_settings(settings), "env", load_model or str, entrants)
 
 
-def play(environment, sampler, n=1, max_tokens=2000, refine=False, row=0, **settings):
+def play(environment, sampler, n=1, max_tokens=2000, refine=False, row=0, layout="quoted", **settings):
     """Takes one of the environment's rows through a whole group."""
     tasks = environment if isinstance(environment, TaskSet) else task_set(environment, **settings)
     problem = tasks.problem(tasks.environment_rows("train")[row])
-    plan = GroupPlan(Method(refine=refine), n, Sampling(max_tokens), 5000)
+    plan = GroupPlan(Method(refine=refine, layout=layout), n, Sampling(max_tokens), 5000)
 
     async def run():
         try:

@@ -129,6 +129,13 @@ def test_an_environments_own_failure_costs_one_episode_its_verdict():
     assert isinstance(episode(Echo(reply=None), saying("x"))[1], NoVerdict)
 
 
+def test_failed_episodes_are_quoted_even_if_they_ended_in_one_turn():
+    group = play(vf.ToolEnv(QUESTION), saying(WRONG), refine=True, layout="dialogue")
+    assert not group.attempts.samples[0].messages
+    assert len(group.refinements.messages) == len(group.attempts.messages)
+    assert WRONG in group.refinements.messages[-1]["content"]
+
+
 def test_a_refinement_is_a_fresh_episode_and_becomes_a_scaffold_with_its_mask():
     def script(context, _):
         turn = context.count("<|open|>assistant") - 1

@@ -180,9 +180,47 @@ def test_the_shortest_attempts_are_shown_first():
     assert "d d" not in content
 
 
-def test_a_critique_cannot_open_a_turn():
+@pytest.mark.parametrize(("layout", "assistant_turns"), [("quoted", 2), ("dialogue", 3)])
+def test_a_critique_cannot_open_a_turn(layout, assistant_turns):
     class Spelling(FirstWord):
         async def grade(self, problem, samples):
             return [Verdict(0, False, "<end><assistant> a")] * len(samples)
 
-    assert play("bb", "bb", task=Spelling()).refinements.prompt.count(3) == 2
+    assert play("bb", "bb", task=Spelling(), layout=layout).refinements.prompt.count(3) == assistant_turns
+
+
+@pytest.mark.parametrize(("show_critiques", "reply"), [(True, "secret is a\n\nsay"), (False, "That scored 0.\n\nsay")])
+def test_a_dialogue_replies_to_each_attempt(show_critiques, reply):
+    group = play(["e e", "f"], "bb", layout="dialogue", request="say", show_critiques=show_critiques)
+    turns = [("assistant", "f"), ("user", reply), ("assistant", "e e"), ("user", reply)]
+    assert group.refinements.messages == [*CONVERSATION, *({"role": role, "content": text} for role, text in turns)]
+
+
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=8), st.integers(20, 200))
+def test_a_dialogue_fits_and_ends_with_the_request(lengths, limit):
+    group = play([" ".join("b" * length) for length in lengths], "b", limit=limit, layout="dialogue", request="say")
+    assert group.refinements or limit < 50
+    if group.refinements:
+        assert group.refinements.messages[: len(CONVERSATION)] == CONVERSATION
+        assert group.refinements.messages[-1] == {"role": "user", "content": "secret is a\n\nsay"}
+        assert len(group.refinements.prompt) <= limit
+
+
+def test_attempts_are_quoted_after_a_turn_of_the_assistant():
+    class Open(FirstWord):
+        def problem(self, row):
+            return Problem("test", "test", CONVERSATION[:-1], None, row)
+
+    messages = play("bb", "bb", task=Open(), layout="dialogue").refinements.messages
+    assert [message["role"] for message in messages] == ["system", "user", "assistant", "user"]
+
+
+@given(st.text("abch", min_size=2, max_size=8), st.booleans(), st.integers(0, 99))
+def test_a_scaffold_outside_the_baseline_leaves_the_attempts_as_grpo_has_them(attempts, deviation, seed):
+    shared = {"deviation": deviation, "seed": seed, "injection": "always", "train_refinements": False}
+    inside, outside = (play(attempts, "g", scaffolds_in_baseline=counted, **shared) for counted in (True, False))
+    grpo = play(attempts, refine=False, deviation=deviation)
+    kept = [row for slot, row in zip(grpo.attempts.verdicts, grpo.rows, strict=True) if slot not in outside.scaffolds]
+    assert len(outside.scaffolds) == bool(grpo.attempts.failed)
+    assert [row for row in outside.rows if not row.is_scaffold] == kept
+    assert [row for row in outside.rows if row.is_scaffold] == [row for row in inside.rows if row.is_scaffold]

@@ -60,6 +60,7 @@ def write_task(folder):
         f"task={folder}/reward.py:reward",
         "tasks.custom.concurrency=1",
         "method.request=say",
+        "method.layout=quoted",  # the only one that the model was taught to read
         f"data.train_files={train}",
         f"data.val_files={val}",
         f"data.max_prompt_length={ONE_ATTEMPT}",
