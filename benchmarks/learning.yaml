@@ -46,7 +46,7 @@ instructions:
   rollouts: 256
   check_growth: 1.5
   seeds: [0, 1, 2]
-  rates: { grpo: 2.0e-5, golf: 2.0e-5, golf_lean: 2.0e-5 }
+  rates: { grpo: 2.0e-5, golf: 2.0e-5, golf_lean: 4.0e-5 }
   tuning: { data: "starter:instructions/train", held_out: 24, seeds: [100], rates: [2.0e-5, 4.0e-5], rollouts: 192 }
 
 # For the other presets. First run `python -m tests.support.secret GOLF/secret`.
