@@ -32,7 +32,7 @@ math-hints:
     - trainer.total_training_steps=1000
     - trainer.save_freq=-1
     - actor_rollout_ref.actor.optim.lr_scheduler_type=constant
-  rates: { grpo: 4.0e-5, golf: 4.0e-5, golf_lean: 4.0e-5 }
+  rates: { grpo: 4.0e-5, golf: 8.0e-5, golf_lean: 4.0e-5 }
 
 instructions:
   overrides:
