@@ -32,7 +32,7 @@ math-hints:
     - trainer.total_training_steps=1000
     - trainer.save_freq=-1
     - actor_rollout_ref.actor.optim.lr_scheduler_type=constant
-  rates: { grpo: 4.0e-5, golf: 8.0e-5, golf_lean: 4.0e-5 }
+  rates: { grpo: 4.0e-5, golf: 8.0e-5, golf_lean_hints: 4.0e-5 }
 
 instructions:
   overrides:
@@ -46,7 +46,7 @@ instructions:
   rollouts: 256
   check_growth: 1.5
   seeds: [0, 1, 2]
-  rates: { grpo: 2.0e-5, golf: 2.0e-5, golf_lean: 4.0e-5 }
+  rates: { grpo: 2.0e-5, golf: 2.0e-5, golf_lean: 2.0e-5 }
   tuning: { data: "starter:instructions/train", held_out: 24, seeds: [100], rates: [2.0e-5, 4.0e-5], rollouts: 192 }
 
 # For the other presets. First run `python -m tests.support.secret GOLF/secret`.
@@ -72,6 +72,7 @@ secret:
     grpo: 1.0e-3
     golf: 1.0e-3
     golf_lean: 1.0e-3
+    golf_lean_hints: 1.0e-3
     critique_grpo: 1.0e-3
     luffy: 1.0e-3
     ampo: 1.0e-3

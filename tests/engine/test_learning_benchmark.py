@@ -24,8 +24,8 @@ def learning(*arguments, status=0):
 
 
 def test_a_run_counts_every_rollout_and_resumes_to_the_same_result(secret_task, tmp_path):
-    command = ["math", "--methods=golf_lean", "--seeds=0", "--rates=1e-3", f"--folder={tmp_path}", *secret_task]
-    folder = tmp_path / "math/golf_lean_lr0.001_seed0"
+    command = ["math", "--methods=golf_lean_hints", "--seeds=0", "--rates=1e-3", f"--folder={tmp_path}", *secret_task]
+    folder = tmp_path / "math/golf_lean_hints_lr0.001_seed0"
 
     def result():
         found = json.loads((folder / "result.json").read_text())

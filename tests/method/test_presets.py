@@ -107,8 +107,8 @@ def test_waves_stop_at_the_first_usable_refinement_and_do_not_train(answers, siz
     assert group_metrics([group])["golf/rollouts"] == sum(sizes)
 
 
-def test_golf_lean_replies_to_one_attempt_and_trains_an_all_fail_group_on_its_scaffold_alone():
-    group, _ = play("golf_lean", ["d d", "e", "f f", "b b", *"abbb"])
+def test_golf_lean_hints_replies_to_one_attempt_and_trains_an_all_fail_group_on_its_scaffold_alone():
+    group, _ = play("golf_lean_hints", ["d d", "e", "f f", "b b", *"abbb"])
     assert group.refinements.messages[len(CONVERSATION) : -1] == [{"role": "assistant", "content": "e"}]
     assert [(row.is_scaffold, row.advantage) for row in group.rows if row.advantage] == [(True, 0.75)]
 

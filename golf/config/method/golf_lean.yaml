@@ -7,8 +7,3 @@ method:
   first_attempts: 2
   wave: 4
   train_refinements: false
-  layout: dialogue
-  max_shown: 1
-  # Under `saturating`, an unlikely scaffold gets almost no gradient, while the failures beside it are unlearnt in full.
-  shaping: logp
-  scaffolds_in_baseline: false
