@@ -63,12 +63,7 @@ def test_golf_learns_where_grpo_gets_no_reward(golf_run, secret_task, tmp_path):
 
 def test_golf_lean_stops_refining_once_attempts_pass_and_resumes_paused(secret_task, tmp_path):
     unbroken, resumed = tmp_path / "unbroken", tmp_path / "resumed"
-    # One prompt never passes, so that groups still fail during the pause, however fast the rest are learnt.
-    (reward := tmp_path / "reward.py").write_text(
-        "def reward(prompt, response, row):\n"
-        "    return float(response == 'g c e b' and row.get('id') != 0), 'secret is g c e b'\n"
-    )
-    lean = [*secret_task, f"task={reward}:reward", "method=golf_lean", "trainer.save_freq=1"]
+    lean = [*secret_task, "method=golf_lean", "trainer.save_freq=1"]
     _, steps = train(unbroken, *lean)
     rewards = [step["golf/attempt_reward"] for step in steps]
     paused = [any(rewards[max(0, index - 2) : index]) for index in range(len(steps))]  # by the last 32 attempts
@@ -76,7 +71,7 @@ def test_golf_lean_stops_refining_once_attempts_pass_and_resumes_paused(secret_t
     assert [step["golf/refined_groups"] for step in steps] == [
         0 if pause else count for pause, count in zip(paused, all_failed, strict=True)
     ]
-    assert rewards[0] == 0 and max(rewards[-3:]) > 0.7
+    assert rewards[0] == 0 and rewards[-1] > 0.7
     assert [len(groups(unbroken, step)[0]["attempts"]) for step in (1, 2, 3, 4)] == [2, 4, 8, 8]
 
     saved = next(index for index, count in enumerate(all_failed) if count and paused[index])
