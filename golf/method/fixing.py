@@ -15,8 +15,9 @@ from golf.method.refinement import Refining
 from golf.method.rollouts import Rollouts
 
 logger = logging.getLogger(__name__)
+MOST_OPTIONS = 2  # that are graded for one problem
 _KEPT_CRITIQUES = 16
-_WORD, _NUMBER = re.compile(r"\w+"), re.compile(r"\d+")
+_WORD = re.compile(r"\w+")
 
 
 @dataclass
@@ -60,6 +61,18 @@ class Fixing(Refining):
                     found.append(phrase)
         return list(dict.fromkeys(found))
 
+    async def copy_option(self, group: Group, rollouts: Rollouts) -> bool:
+        """Grades the options that the critique names, and imitates one that passes."""
+        options = [] if group.problem.multi_turn else self.named_options(group.attempts)[-MOST_OPTIONS:]
+        if not options:
+            return False
+        rollouts.drawn.append(copies := await rollouts.grade(options))  # so they count as rollouts
+        group.metrics["copied"] = bool(copies.passed)
+        if copies.passed:
+            group.targets = copies
+            imitate_alone(group, copies.passed[0], rollouts)
+        return bool(copies.passed)
+
     @property
     def injects(self) -> bool:
         return True
@@ -96,10 +109,12 @@ def imitate_alone(group: Group, index: int, rollouts: Rollouts) -> None:
     group.scaffolds, group.rows = {0: Scaffold(index, text, row.tokens, row.score, row.mask)}, [row]
 
 
-def states_a_result(attempts: Round) -> bool:
-    """Whether the first critique has a number that the prompt lacks. Imitating copies of it would teach guessing."""
-    known = " ".join(str(message["content"]) for message in attempts.messages)
-    return bool(set(_NUMBER.findall(attempts.verdicts[0].feedback)) - set(_NUMBER.findall(known)))
+async def imitate_refiner(group: Group, messages: Sequence[Message], rollouts: Rollouts) -> bool:
+    """Returns whether there is a refiner, and it gave a passing answer."""
+    group.targets = await rollouts.ask_refiner(messages)
+    if fixed := group.targets and group.targets.passed and stands_alone(group.targets, 0, group):
+        imitate_alone(group, 0, rollouts)
+    return bool(fixed)
 
 
 def stands_alone(answers: Round, index: int, group: Group) -> bool:

@@ -70,23 +70,6 @@ def test_at_first_refinements_are_guided_and_a_fix_trains_under_both_prompts_at_
     assert algorithm.learning_rate_scale == pytest.approx(0.3)
 
 
-def test_a_critique_that_states_the_result_is_left_to_golf_lean_and_then_to_grpo():
-    algorithm = GolfPlus()
-    group, samplings = run(algorithm, "a" + "aa" + "bcbb", critique="it is 42")
-    assert not any(isinstance(one, GuidedSampling) for one in samplings)
-    assert sorted((row.loss, row.advantage) for row in group.rows) == [("policy", -0.5), ("saturating", 0.5)]
-    assert group_metrics([group])["golf/rollouts"] == 7
-
-    algorithm.after_step([run(algorithm, "cccc")[0]])
-    group, _ = run(algorithm, "aacb", critique="it is 42")
-    assert (group.refinements, group.rows) == (None, run(Grpo(), "aacb")[0].rows)
-
-
-def test_a_number_that_the_prompt_holds_gives_nothing_away():
-    group, _ = run(GolfPlus(), "ac", prompt="say 42", critique="it is 42")
-    assert {row.loss for row in group.rows} == {"likelihood"}
-
-
 def test_the_contrast_holds_another_problem_s_critique():
     group, (_, _, guided) = run(after("f", "g"), "abh", secret="h")
     different = [pair for pair in zip(guided.contrast, group.refinements.prompt, strict=True) if pair[0] != pair[1]]

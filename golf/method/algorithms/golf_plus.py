@@ -5,53 +5,54 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from golf.core.types import Problem
-from golf.method.algorithms.golf_lean import GolfLean
-from golf.method.fixing import Fixing, add_better_refinement, imitate_alone, imitation, stands_alone, states_a_result
-from golf.method.records import Group
+from golf.method import fixing
+from golf.method.records import Group, Round
 from golf.method.rollouts import Rollouts
+from golf.method.stated_results import MOST_CUTS, imitate_calculation, merely_copies, stated_result
 
 _WINDOW = 16  # the latest groups with an outcome, by which it judges what works
 _BATCH = 8  # prompts; a smaller step is noisier, and takes a lower rate
 
 
 @dataclass
-class GolfPlus(Fixing):
+class GolfPlus(fixing.Fixing):
     """Where feedback yields no passing answer, the group is filled up and trained as GRPO's."""
 
     layout: str = "dialogue"
     max_shown: int | None = 1
     max_refinements: int | None = 4
     request: str | None = "Answer again."
+    calculation_request: str = "Show only the calculation."  # in its place, where the critique states the result
     careful_rate: float = 0.3  # the share of the learning rate for GRPO groups, and while critiques go unheeded
 
     async def run(self, problem: Problem, rollouts: Rollouts) -> Group:
-        group = Group(problem, await rollouts.attempt(1), metrics={"rate": 1.0})
+        group, result = Group(problem, await rollouts.attempt(1), metrics={"rate": 1.0}), None
         worth_trying = self._share("fixed", 1) >= 0.1 or rollouts.rng.random() < 0.125  # else only now and then
         if group.attempts.passed and self._share("fixed", 0) >= 0.5:
-            group.rows = [imitation(group.attempts, 0, rollouts)[1]]
+            group.rows = [fixing.imitation(group.attempts, 0, rollouts)[1]]
         elif group.all_failed and worth_trying and await self.has_feedback(group, rollouts):
-            copied = await self._copy(group, rollouts)
-            group.metrics["told_the_result"] = not copied and states_a_result(group.attempts)
-            if not group.metrics["told_the_result"]:
+            copied = self._share("copied", 1) >= 0.25 and await self.copy_option(group, rollouts)
+            if copied or not (result := await stated_result(group, rollouts)):
                 group.metrics["fixed"] = copied or await self._refine(group, rollouts)
-            elif (lean := self._lean()).passes_are_rare():
-                return replace(await lean.run(problem, rollouts), metrics=group.metrics | {"rate": self.careful_rate})
+            group.metrics["told_the_result"] = bool(result)
         if not group.rows:
-            group.attempts = group.attempts.joined(await rollouts.attempt(rollouts.settings.n - 1))
-            group.rows, group.metrics["rate"] = rollouts.with_advantages(group.attempts.rows()), self.careful_rate
-            add_better_refinement(group, rollouts)
+            first, more = group.attempts, await rollouts.attempt(rollouts.settings.n - 1)
+            group.attempts = first.joined(more)
+            group.rows = rollouts.with_advantages(group.attempts.rows())
+            group.metrics |= {"rate": self.careful_rate, "solved": not group.all_failed}
+            if not result:
+                fixing.add_better_refinement(group, rollouts)
+            elif group.all_failed and self._share("solved", 0) < 0.25:
+                await self._work_out(group, first, result, rollouts)
         return group
 
-    async def _copy(self, group: Group, rollouts: Rollouts) -> bool:
-        options = [] if group.problem.multi_turn else self.named_options(group.attempts)[-2:]
-        if not options or self._share("copied", 1) < 0.25:
-            return False
-        rollouts.drawn.append(copies := await rollouts.grade(options))  # so they count as rollouts
-        group.metrics["copied"] = bool(copies.passed)
-        if copies.passed:
-            group.targets = copies
-            imitate_alone(group, copies.passed[0], rollouts)
-        return bool(copies.passed)
+    async def _work_out(self, group: Group, first: Round, result: str, rollouts: Rollouts) -> None:
+        if not (messages := replace(self, request=self.calculation_request).refinement_prompt(first, rollouts)):
+            group.no_room = True
+            return
+        refinements = await rollouts.sample(messages, None, "refinements")
+        if not await imitate_calculation(group, refinements, result, rollouts):
+            await fixing.imitate_refiner(group, messages, rollouts)
 
     async def _refine(self, group: Group, rollouts: Rollouts) -> bool:
         """Until the policy heeds its critiques, refinements are guided, and a fix also trains under their prompt."""
@@ -64,35 +65,26 @@ class GolfPlus(Fixing):
             more = await rollouts.sample(messages, 1, "refinements", drawn, contrast=contrast, guidance=guidance)
             group.refinements = group.refinements.joined(more) if group.refinements else more
             group.metrics.setdefault("heeded", bool(more.passed))
-            if more.passed and stands_alone(more, 0, group):
-                imitate_alone(group, drawn, rollouts)
+            if more.passed and fixing.stands_alone(more, 0, group) and not merely_copies(more, group.attempts):
+                fixing.imitate_alone(group, drawn, rollouts)
                 if not heeds:
                     group.rows.append(replace(group.rows[0], prompt=more.prompt, round=1))
                     group.metrics["rate"] = self.careful_rate
                 return True
-        group.targets = await rollouts.ask_refiner(messages)
-        if fixed := group.targets and group.targets.passed and stands_alone(group.targets, 0, group):
-            imitate_alone(group, 0, rollouts)
-        return bool(fixed)
+        return await fixing.imitate_refiner(group, messages, rollouts)
 
     def after_step(self, groups: Sequence[Group]) -> None:
         super().after_step(groups)
-        self._lean().after_step(groups)
-        for outcome in ("fixed", "copied", "heeded"):
+        for outcome in ("fixed", "copied", "heeded", "solved"):
             latest = [group.metrics[outcome] for group in groups if outcome in group.metrics]
             self.state[outcome] = (self.state.get(outcome, []) + latest)[-max(_WINDOW, len(latest)) :]
         self.learning_rate_scale = fmean(one.metrics["rate"] for one in groups) * min(1, len(groups) / _BATCH) ** 0.5
-
-    def _lean(self) -> GolfLean:
-        lean = GolfLean(request=self.request)
-        lean.state = self.state
-        return lean
 
     def _share(self, outcome: str, at_first: float) -> float:
         return fmean(self.state.get(outcome) or [at_first])
 
     def most_samples(self, n: int) -> tuple[int, int]:
-        return n, 2 + max(self.max_refinements or n, n)
+        return n, fixing.MOST_OPTIONS + 1 + max(self.max_refinements or n, n + MOST_CUTS)
 
     def __post_init__(self) -> None:
         super().__post_init__()
