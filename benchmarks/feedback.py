@@ -58,10 +58,13 @@ class Study:
             if not (path := self.folder / f"{name}.jsonl").exists():
                 path.write_text("".join(json.dumps(row) + "\n" for row in part))
 
+    def run_folder(self, method: str, rate: float, schedule: str, seed: int) -> RunFolder:
+        return RunFolder(self.folder / f"{method}_{rate:g}_{schedule}_{self.steps}steps_seed{seed}")
+
     def run(self, method: str, rate: float, schedule: str, seed: int) -> Curve | None:
         """Returns None while another process has the run."""
         tuning = seed == TUNING_SEED
-        folder = RunFolder(self.folder / f"{method}_{rate:g}_{schedule}_{self.steps}steps_seed{seed}")
+        folder = self.run_folder(method, rate, schedule, seed)
         settings = {
             "task": f"{ROOT}/examples/{self.task}.py:grade",
             "method": METHODS[method],

@@ -1,6 +1,7 @@
-"""Times one training step of the real trainer on a CPU, against itself without speed-ups and against TRL.
+"""Times one training step of the real trainer on a CPU, against TRL's and against the machine's limits.
 
-Each run is a fresh process that takes a warm-up step first. Needs the `benchmark` extra.
+Each run is a fresh process that takes a warm-up step first. Where the CPU has bfloat16 units, everything also runs in
+bfloat16, and the ratios compare each side's fastest. Needs the `benchmark` extra.
 """
 
 import argparse
@@ -8,56 +9,118 @@ import json
 import os
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
 import yaml
 from measuring import run_measured
+from step_limits import least_seconds, machine_limits
 from step_workload import GROUP, NEW_TOKENS, QUESTIONS, rows
 
 import golf.config
+from golf.config.hardware import has_bfloat16_units
+from golf.core.settings import format_overrides
+from golf.engine.environment import REUSE_MEMORY
 
 HERE = Path(__file__).parent
 DEFAULTS = yaml.safe_load((Path(golf.config.__file__).parent / "train.yaml").read_text())
 SPEEDUPS = [*(f"speedups.{name}" for name in DEFAULTS["speedups"]), "actor_rollout_ref.rollout.enable_prefix_caching"]
 ONE_OF_EACH, ALL_MIXED = (0, GROUP // 2, GROUP), (GROUP // 2,) * 3
 
-# Each contender's passes in each group, and its overrides.
-CONTENDERS = {
-    "golf": (ONE_OF_EACH, ["method=golf"]),
-    "grpo": (ALL_MIXED, ["method=grpo"]),
-    "trl": (ALL_MIXED, None),
-    "unoptimised": (ONE_OF_EACH, ["method=golf", *(f"{key}=false" for key in SPEEDUPS)]),
+OURS = {
+    "hardware": "cpu",
+    "tasks.custom.concurrency": 1,  # the reward counts its calls
+    "data.shuffle": False,
+    "data.train_batch_size": len(QUESTIONS),
+    "data.max_response_length": NEW_TOKENS,
+    "actor_rollout_ref.rollout.n": GROUP,
+    "actor_rollout_ref.actor.optim.lr": 1e-6,
+    "trainer.save_freq": -1,
 }
-RATIOS = {"vs_unoptimised": ("unoptimised", "golf"), "vs_trl": ("trl", "grpo"), "golf_vs_trl_grpo": ("trl", "golf")}
-COLUMNS = ("step", "gen", "old_log_prob", "update_actor", "update_weights", "peak_gib")
+# One generation batch for the whole step, and no pass that the gradient does not need.
+TRL = {
+    "num_generations": GROUP,
+    "max_completion_length": NEW_TOKENS,
+    "generation_batch_size": GROUP * len(QUESTIONS),
+    "per_device_train_batch_size": GROUP,
+    "gradient_checkpointing": False,
+    "beta": 0.0,
+    "optim": "adamw_torch_fused",
+    "learning_rate": 1e-6,
+}
+# Each contender's passes in each group, and its settings.
+CONTENDERS = {
+    "golf": (ONE_OF_EACH, OURS | {"method": "golf"}),
+    "golf_plus": (ONE_OF_EACH, OURS | {"method": "golf_plus"}),
+    "grpo": (ALL_MIXED, OURS | {"method": "grpo"}),
+    "trl": (ALL_MIXED, TRL),
+    "unoptimised": (ONE_OF_EACH, OURS | {"method": "golf"} | dict.fromkeys(SPEEDUPS, False)),
+}
+PRECISIONS = ("float32", "mixed", "bfloat16")  # the last, which keeps no float32 weights, is for TRL alone
+RATIOS = {
+    "vs_trl": ("trl", "grpo"),
+    "golf_vs_trl_grpo": ("trl", "golf"),
+    "golf_plus_vs_trl_grpo": ("trl", "golf_plus"),
+    "vs_unoptimised": ("unoptimised", "golf"),
+}
+TIMED = ("step", "gen", "old_log_prob", "update_actor", "update_weights")
+COLUMNS = (*TIMED, "tokens", "start_up", "peak_gib")
+
+Figures = dict[str, float]
 
 
-def run_once(name: str, model: str, steps: int) -> dict[str, list[float]]:
-    passes, overrides = CONTENDERS[name]
-    with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder) / "data.jsonl"
-        data.write_text("".join(json.dumps(row) + "\n" for row in rows(passes, steps)))
-        command = [sys.executable, str(HERE / "step_trl.py"), model, str(data), folder]
-        if overrides:
-            command = [sys.executable, "-m", "golf", "train", "hardware=cpu", *overrides]
-            command += [
-                f"task='{HERE / 'step_workload.py'}:reward'",
-                "tasks.custom.concurrency=1",  # the reward counts its calls
-                f"data.train_files={data}",
-                "data.shuffle=false",
-                f"data.train_batch_size={len(QUESTIONS)}",
-                f"data.max_response_length={NEW_TOKENS}",
-                f"actor_rollout_ref.model.path={model}",
-                "actor_rollout_ref.actor.optim.lr=1e-6",
-                "trainer.save_freq=-1",
-                f"trainer.default_local_dir={folder}",
-            ]
-        _, peak = run_measured(command, Path(folder) / "output.log", interval=2)
-        _warm_up, *lines = map(json.loads, (Path(folder) / "metrics.jsonl").read_text().splitlines())
-    timed = [column for column in COLUMNS if f"timing_s/{column}" in lines[0]]
-    return {column: [line[f"timing_s/{column}"] for line in lines] for column in timed} | {"peak_gib": [peak]}
+def run_once(name: str, settings: dict[str, object], model: str, steps: int) -> dict[str, list[float]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        data = folder / "data.jsonl"
+        data.write_text("".join(json.dumps(row) + "\n" for row in rows(CONTENDERS[name][0], steps)))
+        if name == "trl":
+            command = [str(HERE / "step_trl.py"), model, str(data), scratch, json.dumps(settings)]
+        else:
+            places = {
+                "task": f"{HERE / 'step_workload.py'}:reward",
+                "data.train_files": data,
+                "actor_rollout_ref.model.path": model,
+                "trainer.default_local_dir": folder,
+            }
+            command = ["-m", "golf", "train", *format_overrides(settings | places)]
+        launched = time.time()
+        _, peak = run_measured([sys.executable, *command], folder / "output.log")
+        warm_up, *lines = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
+        # We record a step's groups as it ends.
+        warm = warm_up.get("ended") or (folder / "groups" / "step_1.jsonl").stat().st_mtime
+        found = {
+            **{key: [line[f"timing_s/{key}"] for line in lines] for key in TIMED if f"timing_s/{key}" in lines[0]},
+            "tokens": [line["golf/generated_tokens"] for line in lines],
+            "start_up": [warm - warm_up["timing_s/step"] - launched],
+            "peak_gib": [peak],
+        }
+        if name in ("golf", "grpo"):
+            least = least_seconds(folder / "groups" / "step_2.jsonl", model, str(settings["precision"]))
+            found |= {key: [seconds] for key, seconds in least.items()}
+    return found
+
+
+def ratios_of(figures: dict[str, Figures]) -> Figures:
+    return {
+        ratio: figures[slow]["step"] / figures[fast]["step"]
+        for ratio, (slow, fast) in RATIOS.items()
+        if slow in figures and fast in figures
+    }
+
+
+def show(medians: dict[str, dict[str, Figures]]) -> None:
+    print(f"\n{'medians':22}" + "".join(f"{column:>15}" for column in COLUMNS))
+    flat = {f"{name} {precision}": one for name, found in medians.items() for precision, one in found.items()}
+    for label, one in flat.items():
+        print(f"{label:22}" + "".join(f"{one[key]:15.1f}" if key in one else " " * 15 for key in COLUMNS))
+    for label, one in flat.items():
+        for stage in ("gen", "update_actor"):
+            if f"{stage}_arithmetic" in one:
+                arithmetic, memory = (one[f"{stage}_{limit}"] / one[stage] for limit in ("arithmetic", "memory"))
+                print(f"{label}, {stage}: {arithmetic:.0%} of the arithmetic limit, {memory:.0%} of the memory's")
 
 
 def main() -> None:
@@ -66,35 +129,47 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="of each contender, interleaved")
     parser.add_argument("--steps", type=int, default=1, help="timed steps in each run")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=["golf", "golf_plus", "grpo", "trl"])
+    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, help="by default, those that the CPU is fast in")
+    parser.add_argument("--trl", type=json.loads, default={}, metavar="JSON", help="changes to TRL's settings")
     parser.add_argument("--json", action="store_true", help="end with a line of JSON")
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
+    os.environ.setdefault("GLIBC_TUNABLES", REUSE_MEMORY)  # our workers take these, and they speed TRL up too
 
-    measured: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in args.only}
-    for run in range(1, args.runs + 1):
-        for name in args.only:
-            result = run_once(name, args.model, args.steps)
-            print(
-                f"run {run}, {name}:",
-                {key: round(median(values), 1) for key, values in result.items()},
-                file=sys.stderr,
-            )
-            for column, values in result.items():
-                measured[name][column] += values
-
-    medians = {name: {key: median(values) for key, values in found.items()} for name, found in measured.items()}
-    ratios = {
-        ratio: medians[slow]["step"] / medians[fast]["step"]
-        for ratio, (slow, fast) in RATIOS.items()
-        if slow in medians and fast in medians
+    settings = {
+        (name, precision): CONTENDERS[name][1] | {"precision": precision} | (args.trl if name == "trl" else {})
+        for name in args.only
+        for precision in args.precisions or (PRECISIONS if has_bfloat16_units() else ["float32"])
+        if name == "trl" or precision != "bfloat16"
     }
-    print(f"{'seconds':12}" + "".join(f"{column:>16}" for column in COLUMNS))
-    for name, found in medians.items():
-        print(f"{name:12}" + "".join(f"{found[column]:16.1f}" if column in found else " " * 16 for column in COLUMNS))
-    print("  ".join(f"{ratio} {value:.2f}" for ratio, value in ratios.items()))
+    limits = machine_limits()
+    print(f"{args.threads} threads, GLIBC_TUNABLES={os.environ['GLIBC_TUNABLES']}")
+    print("limits:", ", ".join(f"{value:.0f} {name}" for name, value in limits.items()))
+    for (name, _), values in settings.items():
+        print(f"{name}:", *format_overrides(values), flush=True)
+
+    measured: dict[tuple[str, str], dict[str, list[float]]] = {key: defaultdict(list) for key in settings}
+    for run in range(1, args.runs + 1):
+        for (name, precision), values in settings.items():
+            result = run_once(name, values, args.model, args.steps)
+            shown = {key: round(median(result[key]), 1) for key in COLUMNS if key in result}
+            print(f"run {run}, {name} {precision}: {shown}", file=sys.stderr)
+            for key, found in result.items():
+                measured[name, precision][key] += found
+
+    medians: dict[str, dict[str, Figures]] = defaultdict(dict)
+    for (name, precision), found in measured.items():
+        medians[name][precision] = {key: median(values) for key, values in found.items()}
+    fastest = {name: min(found.values(), key=lambda one: one["step"]) for name, found in medians.items()}
+    ratios = ratios_of(fastest)
+    exact = ratios_of({name: found["float32"] for name, found in medians.items() if "float32" in found})
+    show(medians)
+    for label, values in [("each at its fastest", ratios), ("both in float32", exact)]:
+        print(f"{label}:", "  ".join(f"{ratio} {value:.2f}" for ratio, value in values.items()))
     if args.json:
-        print(json.dumps({**ratios, "threads": args.threads, "contenders": medians}))
+        details = {"contenders": fastest, "by_precision": medians, "limits": limits}
+        print(json.dumps({**ratios, "float32": exact, "threads": args.threads, **details}))
 
 
 if __name__ == "__main__":

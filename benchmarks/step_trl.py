@@ -1,4 +1,4 @@
-"""TRL's side of benchmarks/step.py. usage: step_trl.py MODEL DATA.jsonl FOLDER"""
+"""TRL's side of benchmarks/step.py. usage: step_trl.py MODEL DATA.jsonl FOLDER SETTINGS_AS_JSON"""
 
 import json
 import sys
@@ -7,9 +7,11 @@ from pathlib import Path
 
 import torch
 from datasets import Dataset
-from step_workload import GROUP, NEW_TOKENS, QUESTIONS, reward
+from step_workload import reward
 from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
+
+_lengths: list[int] = []  # of this step's answers
 
 
 class StepTimer(TrainerCallback):
@@ -20,35 +22,33 @@ class StepTimer(TrainerCallback):
         self.started = time.perf_counter()
 
     def on_step_end(self, *args: object, **kwargs: object) -> None:
+        line = {"timing_s/step": time.perf_counter() - self.started, "golf/generated_tokens": sum(_lengths)}
+        _lengths.clear()
         with self.path.open("a") as file:
-            file.write(json.dumps({"timing_s/step": time.perf_counter() - self.started}) + "\n")
+            file.write(json.dumps(line | {"ended": time.time()}) + "\n")
 
 
-def rewards(completions: list[object], passes: list[int], number: list[int], **_: object) -> list[float]:
+def rewards(completion_ids: list[list[int]], passes: list[int], number: list[int], **_: object) -> list[float]:
+    _lengths.extend(map(len, completion_ids))
     return [reward(None, "", {"passes": count, "number": n})[0] for count, n in zip(passes, number, strict=True)]
 
 
-def main(model: str, data: str, folder: str) -> None:
+def main(model: str, data: str, folder: str, given: str) -> None:
+    settings = json.loads(given)
+    precision = settings.pop("precision")
     rows = [json.loads(line) for line in Path(data).read_text().splitlines()]
     conversations = [row | {"prompt": [{"role": "user", "content": row["prompt"]}]} for row in rows]
     config = GRPOConfig(
         output_dir=folder,
-        model_init_kwargs={"dtype": torch.float32},
-        num_generations=GROUP,
-        max_completion_length=NEW_TOKENS,
-        # One generation batch for the whole step, and no pass that the gradient does not need.
-        per_device_train_batch_size=GROUP,
-        gradient_accumulation_steps=len(QUESTIONS),
-        gradient_checkpointing=False,
-        beta=0.0,
-        bf16=False,
-        optim="adamw_torch_fused",
-        learning_rate=1e-6,
+        model_init_kwargs={"dtype": torch.bfloat16 if precision == "bfloat16" else torch.float32},
+        bf16=precision == "mixed",
+        gradient_accumulation_steps=settings["generation_batch_size"] // settings["per_device_train_batch_size"],
         num_train_epochs=1,
         shuffle_dataset=False,
         use_cpu=True,
         save_strategy="no",
         report_to="none",
+        **settings,
     )
     timer = StepTimer(Path(folder) / "metrics.jsonl")
     GRPOTrainer(model, rewards, config, Dataset.from_list(conversations), callbacks=[timer]).train()

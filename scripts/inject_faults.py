@@ -1,19 +1,22 @@
-"""Breaks one run again and again, resumes it each time, and compares its end with that of an unbroken run.
+"""Breaks a run again and again, resumes it each time, and compares its end with that of an unbroken run."""
 
-usage: python scripts/inject_faults.py FOLDER [key=value ...]
-"""
-
+import argparse
+import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # for the tests' helpers
 
 from golf.run.folder import RunFolder
-from tests.engine.faults import Fault, train_with
+from tests.engine.faults import Fault, NeverStruck, train_with
 from tests.support import tiny
 from tests.support.runs import assert_same_run, golf, write_lines
 
 STEPS = 30
+_PLUS = ["method=golf_plus", "precision=float32", "actor_rollout_ref.actor.optim.lr=6e-4"]  # it takes 0.15 of that here
+_AHEAD = ["trainer.max_staleness=1"]
+RUNS = {"golf": [], "golf_plus": _PLUS, "golf_async": _AHEAD, "golf_plus_async": [*_PLUS, *_AHEAD]}
 FAULTS = [
     Fault("kill group", r"validating, 1/\d+ groups"),
     # The best model's, while validation still improves often.
@@ -61,20 +64,46 @@ def write_task(folder: Path) -> list[str]:
     ]
 
 
-def main(folder: Path, overrides: list[str]) -> None:
+def asynchronous(fault: Fault) -> Fault:
+    """Such a run does not count its groups as they are sampled, and has a sampler to lose."""
+    if fault.at == "sampling and grading, 0/2 groups":
+        return replace(fault, action="kill sampler", at="updating")
+    return replace(fault, at="sampling and grading") if fault.at.startswith("sampling") else fault
+
+
+def break_and_resume(name: str, folder: Path, overrides: list[str]) -> None:
     folder.mkdir(parents=True)
-    task, unbroken, broken = [*write_task(folder), *overrides], folder / "unbroken", folder / "broken"
+    task, unbroken, broken = [*write_task(folder), *RUNS[name], *overrides], folder / "unbroken", folder / "broken"
     golf("train", *task, f"trainer.default_local_dir={unbroken}")
-    for fault in FAULTS:
-        train_with(fault, broken, *task)
-        print(f"{fault.action:17}{fault.at:58}saved: {RunFolder(broken).saved_steps()}", flush=True)
+
+    def compare() -> None:
+        difference = assert_same_run(broken, unbroken, STEPS)
+        assert RunFolder(broken).saved_steps() == RunFolder(unbroken).saved_steps()
+        assert RunFolder(broken).best_record() == RunFolder(unbroken).best_record()
+        assert (broken / "report.html").exists()
+        print(f"{name}: the records are the same, and the weights differ by {difference:g}", flush=True)
+
+    for fault in map(asynchronous, FAULTS) if name.endswith("async") else FAULTS:
+        try:
+            train_with(fault, broken, *task)
+        except NeverStruck:  # the run ended first, so the fault gets a new one
+            compare()
+            shutil.rmtree(broken)
+            train_with(fault, broken, *task)
+        print(f"{name:16}{fault.action:17}{fault.at:58}saved: {RunFolder(broken).saved_steps()}", flush=True)
     golf("train", *task, f"trainer.default_local_dir={broken}")
-    difference = assert_same_run(broken, unbroken, STEPS)
-    assert RunFolder(broken).saved_steps() == RunFolder(unbroken).saved_steps()
-    assert RunFolder(broken).best_record() == RunFolder(unbroken).best_record()
-    assert (broken / "report.html").exists()
-    print(f"after {len(FAULTS)} faults the records are the same, and the weights differ by {difference:g}")
+    compare()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("overrides", nargs="*", metavar="key=value")
+    parser.add_argument("--only", nargs="+", choices=RUNS, default=list(RUNS), help=f"each takes {len(FAULTS)} faults")
+    args = parser.parse_intermixed_args()
+    for name in args.only:
+        break_and_resume(name, args.folder.absolute() / name, args.overrides)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute(), sys.argv[2:])
+    main()

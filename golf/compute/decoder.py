@@ -74,11 +74,12 @@ class Decoder:
 
     async def decode(self, request: Request) -> None:
         """Fills in the request's continuations."""
-        finished = asyncio.get_running_loop().create_future()
-        self._waiting.append((request, finished))
+        parts = request.parts() if self._device.type == "cpu" else [request]  # each holds the prompt's cache
+        finished = [asyncio.get_running_loop().create_future() for _ in parts]
+        self._waiting.extend(zip(parts, finished, strict=True))
         if self._running is None or self._running.done():
             self._running = asyncio.create_task(self._run())
-        await finished
+        await asyncio.gather(*finished)
 
     def load_weights(self, weights: Iterable[tuple[str, torch.Tensor]]) -> None:
         """May share the given tensors, which then must not change while a request runs."""

@@ -18,14 +18,18 @@ class SharedPrompt:
         return self.prompt + sum(cost for _, cost in self.rows)
 
 
-def assign_to_ranks(groups: Sequence[SharedPrompt], ranks: int, budget: float = math.inf) -> list[list[list[int]]]:
+def assign_to_ranks(
+    groups: Sequence[SharedPrompt], ranks: int, budget: float = math.inf, enough: float = math.inf
+) -> list[list[list[int]]]:
     """Returns row indices by rank and pack. A pack may be empty, and is over budget only if one row alone is.
 
-    A group that is too large for a pack, or that would leave ranks idle, is split, and its prompt repeated.
+    A group that is too large for a pack, or that would leave ranks idle, is split, and its prompt repeated. Packs
+    are made smaller, about `enough` each, where that splits no group.
     """
     limit = min(budget, sum(group.cost for group in groups) / ranks) if len(groups) < ranks else budget
     parts = sorted((part for group in groups for part in _split(group, limit)), key=lambda part: -part.cost)
-    rounds = max(1, math.ceil(sum(min(part.cost, budget) for part in parts) / budget / ranks))
+    size = min(budget, enough)
+    rounds = max(1, math.ceil(sum(min(part.cost, size) for part in parts) / size / ranks))
     while (packs := _fill(parts, rounds * ranks, budget)) is None:
         rounds += max(1, rounds // 16)
     # Ranks wait for each other after every pack, so packs of like size run side by side.

@@ -11,6 +11,7 @@ from golf.compute.prefix_cache import KeysAndValues, PrefixCache
 from golf.core.types import GuidedSampling, Sampling
 
 _PROMPT = -1  # the owner of the cache slots that every sample sees
+_MOST_SAMPLES = 16
 _PROMPT_BLOCK = 64  # tokens
 _PLAUSIBLE_NATS = 7  # guidance would otherwise raise tokens that are merely less impossible than under the contrast
 
@@ -50,6 +51,15 @@ class Request:
         self.contexts = [self]
         if isinstance(sampling, GuidedSampling):
             self.contexts.append(Request(sampling.contrast, continuations, Sampling(sampling.max_tokens)))
+
+    def parts(self) -> list["Request"]:
+        """Each sample's attention runs over its request's whole cache, so a large request is decoded as several."""
+        if len(self.continuations) <= _MOST_SAMPLES:
+            return [self]
+        return [
+            Request(self.prompt, self.continuations[start : start + _MOST_SAMPLES], self.sampling, self._stops)
+            for start in range(0, len(self.continuations), _MOST_SAMPLES)
+        ]
 
     def next_inputs(self, prefixes: PrefixCache | None) -> tuple[list[int], list[int]]:
         """Returns the tokens to feed and their positions: first the prompt, then one for each live sample."""

@@ -40,6 +40,8 @@ def enable(model: Any) -> None:
     if not model.is_gradient_checkpointing:
         for layer in model.get_decoder().layers:
             layer.mlp.forward = partial(_lean_mlp, layer.mlp)
+            for norm in (layer.input_layernorm, layer.post_attention_layernorm):  # cheap to remake
+                norm.forward = partial(checkpoint, norm.forward, use_reentrant=False)
 
 
 def answer_log_probs(

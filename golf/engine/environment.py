@@ -11,7 +11,7 @@ from golf.config.hardware import cluster_address, on_cards, sampling_ranks
 
 # glibc returns each large tensor to the kernel, and faulting those pages in again can cost as much as the products.
 # Tensors above 32 MiB still go back: kept in the heap, logits fragment it without end.
-_REUSE_MEMORY = ":".join(
+REUSE_MEMORY = ":".join(
     f"glibc.malloc.{setting}"
     for setting in ("hugetlb=1", "arena_max=1", f"mmap_threshold={2**25}", f"trim_threshold={2**32}")
 )
@@ -27,7 +27,7 @@ def worker_environment(config: DictConfig) -> dict[str, str]:
         "VERL_PLATFORM": "cpu",
         "VERL_USE_EXTERNAL_MODULES": _with_verl_plugin("golf.engine.cpu.platform"),
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or str(max(1, threads)),
-        "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _REUSE_MEMORY),
+        "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", REUSE_MEMORY),
     }
 
 

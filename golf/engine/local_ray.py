@@ -4,13 +4,15 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import services
+from ray._private import node, services
+from verl.single_controller.ray.base import RayWorkerGroup
+from verl.utils.net_utils import get_free_port
 
 # A driver that is killed cannot clean up. A shell can: its input closes.
 _GUARD = 'read _; rm -rf -- "$0"; kill -s KILL 0'
@@ -38,11 +40,29 @@ def local_ray(options: dict[str, Any], nominal_gpus: bool) -> Iterator[None]:
         with patch.dict(os.environ, HOME=str(home), PYTHONUSERBASE=user_base), _starting_in_group(guard.pid):
             if nominal_gpus:  # Ray refuses to count more GPUs than this lists
                 os.environ.pop("CUDA_VISIBLE_DEVICES", None)
-            ray.init(**options)
-        yield
+            with nullcontext() if options["include_dashboard"] else _without_cluster_services():
+                ray.init(**options)
+        with patch.object(RayWorkerGroup, "_get_master_addr_port", _meet_on_this_machine):
+            yield
     finally:
         ray.shutdown()
         guard.communicate(b"\n")
+
+
+def _without_cluster_services() -> AbstractContextManager[object]:
+    """Spares two Python processes: the autoscaler's, and the one that would only gather usage statistics."""
+
+    def no_address(head: Any, **_: Any) -> None:
+        head._webui_url = ""
+
+    return patch.multiple(node.Node, start_monitor=lambda _: None, start_api_server=no_address)
+
+
+def _meet_on_this_machine(group: Any, *_: Any, **__: Any) -> None:
+    """verl would start a worker only to ask it for its address and a free port."""
+    if group._master_addr is None:
+        address = ray.util.get_node_ip_address()
+        group._master_addr, group._master_port = address, str(get_free_port(address)[0])
 
 
 @contextmanager

@@ -6,6 +6,7 @@ its own.
 
 import math
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 from unittest.mock import patch
 
@@ -14,6 +15,7 @@ import torch
 from verl.checkpoint_engine.base import CheckpointEngineWorker
 from verl.single_controller.ray import RayClassWithInitArgs
 from verl.utils.config import omega_conf_to_dataclass
+from verl.workers.rollout import router
 from verl.workers.rollout.base import _ROLLOUT_REGISTRY, BaseRollout
 from verl.workers.rollout.replica import RolloutReplica, RolloutReplicaRegistry
 
@@ -82,13 +84,23 @@ class LocalAdapter(BaseRollout):
 
 
 class LoneServerClient:
-    """Stands in for verl's client where there is nothing to balance, and so spares the balancer's process."""
+    """Stands in for verl's client where there is nothing to balance."""
 
     def __init__(self, server: Any):
         self._server = server
 
     async def generate(self, request_id: str, **request: Any) -> Any:
         return await self._server.generate.remote(**request)
+
+
+def balancing_several_only() -> AbstractContextManager[object]:
+    """Keeps verl from starting a balancer for a lone server. Its process would import torch."""
+    start = router.get_router_handle
+
+    def start_if_needed(servers: dict[str, Any], **options: Any) -> Any:
+        return start(servers=servers, **options) if len(servers) > 1 else None
+
+    return patch.object(router, "get_router_handle", start_if_needed)
 
 
 def _adapters(weights: dict[str, Any], peft_config: dict[str, Any]) -> dict[str, tuple[Any, Any]]:

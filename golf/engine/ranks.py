@@ -7,10 +7,13 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from verl.utils.device import get_device_name
 
 from golf.compute.packing import SharedPrompt, assign_to_ranks
 from golf.engine.entries import Entry
 from golf.engine.workers import RankBatch
+
+_CPU_TOKENS = 640  # a CPU multiplies no faster in a larger pack, which only takes more memory
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,9 @@ class Ranks:
         lengths = [len(entry.row.prompt) + len(entry.row.tokens) for entry in entries]
         settings = {**settings, "global_token_num": lengths}
         if self._shared_prefix:
-            assigned = assign_to_ranks(
-                _shared_prompts(entries, limit), self._count, limit.tokens or limit.rows or math.inf
-            )
+            lone_cpu = self._count == 1 and get_device_name() == "cpu"
+            budget, enough = limit.tokens or limit.rows or math.inf, _CPU_TOKENS if lone_cpu else math.inf
+            assigned = assign_to_ranks(_shared_prompts(entries, limit), self._count, budget, enough)
             width = max(len(pack) for packs in assigned for pack in packs)
             # Packs of one width make verl's fixed-size micro-batches exactly our packs.
             settings |= {"use_dynamic_bsz": False, "micro_batch_size_per_gpu": width}

@@ -6,7 +6,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -73,6 +73,11 @@ class GolfTrainer(PPOTrainerSync):
         workers = self.config.actor_rollout_ref.rollout.agent.num_workers
         self.group_workers = GroupWorkers(workers, plan.tasks, plan.chat, plan.refiner)
         local_rollout.register()
+
+    def init(self) -> None:
+        own_servers = self.config.actor_rollout_ref.rollout.name in local_rollout.NAMES
+        with local_rollout.balancing_several_only() if own_servers else nullcontext():
+            super().init()
 
     def fit(self, stop_requested: Callable[[], bool] = lambda: False) -> None:
         try:
@@ -331,7 +336,6 @@ class GolfTrainer(PPOTrainerSync):
             return VllmServerSampler(self.get_llm_client(), self.plan.chat, shared_prefill)
         if len(servers.server_handles) > 1:
             return LocalServerSampler(servers.get_client(), self.plan.chat, shared_prefill)
-        ray.kill(servers.global_load_balancer)
         return LocalServerSampler(
             local_rollout.LoneServerClient(*servers.server_handles), self.plan.chat, shared_prefill
         )

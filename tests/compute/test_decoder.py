@@ -46,6 +46,17 @@ def test_log_probs_are_those_of_a_plain_forward_pass(model_type, changes):
         assert sample.truncated == (sample.tokens[-1] != 0)
 
 
+def test_a_large_group_is_decoded_in_parts_and_gets_the_same_samples(monkeypatch):
+    def sampled():
+        return asyncio.run(sampler_of(tiny_model()).sample(asking("say a b"), 40, Sampling(12, seed=0)))
+
+    in_parts = sampled()
+    monkeypatch.setattr("golf.compute.request._MOST_SAMPLES", 40)
+    for part, whole in zip(in_parts, sampled(), strict=True):
+        assert part.tokens == whole.tokens
+        assert part.log_probs == pytest.approx(whole.log_probs, abs=1e-5)
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize(
     ("model_type", "changes", "cache"),

@@ -25,6 +25,14 @@ def test_every_row_is_assigned_once_into_packs_that_fit(shapes, ranks, budget):
         assert prompts + sum(costs[row] for row in pack) <= budget or len(pack) == 1
 
 
+def test_packs_are_made_smaller_only_where_that_splits_no_group():
+    groups = [
+        SharedPrompt(20, [(2 * number, cost), (2 * number + 1, cost)]) for number, cost in enumerate([90, 20, 20])
+    ]
+    assert assign_to_ranks(groups, 1, 1000) == [[[0, 1, 2, 3, 4, 5]]]
+    assert sorted(assign_to_ranks(groups, 1, 1000, enough=80)[0]) == [[0, 1], [2, 3], [4, 5]]
+
+
 def test_a_lone_group_is_split_so_that_no_rank_idles():
     assert all(pack for (pack,) in assign_to_ranks([SharedPrompt(2, [(row, 10) for row in range(8)])], 2, 1000))
 

@@ -23,11 +23,17 @@ STATUS = {
     "kill driver": -signal.SIGKILL,
     "kill group": -signal.SIGKILL,
     "kill worker": 1,
+    "kill sampler": 1,
     "ctrl-c": 130,
     "ctrl-c twice": 130,
     "terminate driver": 143,
     "terminate group": 143,
 }
+ACTORS = {"kill worker": "ray::WorkerDict", "kill sampler": "ray::StandaloneWorker"}
+
+
+class NeverStruck(AssertionError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,9 @@ def train_with(fault, folder, *overrides):
     record.unlink(missing_ok=True)
     command = [sys.executable, "-m", "tests.engine.faults", json.dumps(asdict(fault)), str(folder), *overrides]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900, start_new_session=True)
-    assert record.exists(), f"{fault} never struck\n{done.stdout}{done.stderr}"
+    if not record.exists():
+        assert done.returncode == 0, f"{done.stdout}{done.stderr}"
+        raise NeverStruck(f"{fault} never struck\n{done.stdout}{done.stderr}")
     left = _survivors(json.loads(record.read_text()))
     assert not left, f"{fault} left {left}"
     assert done.returncode == STATUS[fault.action], f"status {done.returncode}\n{done.stdout}{done.stderr}"
@@ -82,8 +90,8 @@ def _survivors(started_at):
 def _strike(action, folder):
     children = psutil.Process().children(recursive=True)
     _record_of(folder).write_text(json.dumps({child.pid: child.create_time() for child in children}))
-    if action == "kill worker":
-        next(child for child in children if "".join(child.cmdline()).startswith("ray::WorkerDict")).kill()
+    if actor := ACTORS.get(action):
+        next(child for child in children if "".join(child.cmdline()).startswith(actor)).kill()
         threading.Event().wait()  # as if the driver were waiting for a slow grader, and not for that worker
     number = {"kill": signal.SIGKILL, "ctrl-c": signal.SIGINT, "terminate": signal.SIGTERM}[action.split()[0]]
     os.kill(os.getpid() if action.endswith("driver") else 0, number)

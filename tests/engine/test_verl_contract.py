@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import verl
 from omegaconf import OmegaConf
-from ray._private import services
+from ray._private import node, services
 from verl.models.transformers import monkey_patch
-from verl.single_controller.ray.base import ResourcePoolManager
+from verl.single_controller.ray.base import RayWorkerGroup, ResourcePoolManager
 from verl.trainer.ppo.v1.trainer_base import PPOTrainer
 from verl.utils import fsdp_utils
 from verl.utils.config import omega_conf_to_dataclass
@@ -46,6 +46,10 @@ from golf.engine.trainer import GolfTrainer
         (monkey_patch.apply_monkey_patch, ["patch_forward_with_backends(model, use_fused_kernels="]),
         (ActorRolloutRefWorker.init_model, ["self.loss_fn = partial(ppo_loss, config=actor_config)"]),
         (LLMServerManager._initialize_llm_servers, ["server._server_handle", "server._server_address"]),
+        (LLMServerManager._init_global_load_balancer, ["import get_router_handle", "servers=dict("]),
+        (RayWorkerGroup._get_master_addr_port, ["self._master_addr, self._master_port = ray.get("]),
+        (node.Node.start_head_processes, ["self.start_monitor()", "self.start_api_server("]),
+        (node.Node.start_api_server, ["self._webui_url, process_info ="]),
     ],
 )
 def test_private_names(function, relied_on):
@@ -58,7 +62,7 @@ def test_our_trainer_hides_only_the_hooks_that_it_means_to():
         name for name in vars(GolfTrainer) if not name.startswith("__") and callable(getattr(PPOTrainer, name, None))
     }
     hooks = {"_init_tokenizer", "_init_dataloader", "_init_resource_pool_mgr", "_load_checkpoint", "on_init_end", "fit"}
-    assert hidden == hooks
+    assert hidden == hooks | {"init"}
 
 
 def test_the_megatron_engine_calls_a_loss_as_our_loss_tests_do():

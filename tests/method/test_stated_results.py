@@ -3,9 +3,7 @@
 import asyncio
 
 import pytest
-from transformers import AutoTokenizer
 
-from golf.core.chat_format import ChatFormat
 from golf.core.types import DataRow, Problem, Sampling, Verdict
 from golf.method.algorithm import run_group
 from golf.method.algorithms import GolfPlus
@@ -14,15 +12,15 @@ from golf.method.recording import group_record
 from golf.method.rollouts import Rollouts, RolloutSettings
 from golf.method.stated_results import calculation
 from golf.tasks.base import Task
+from tests.envs.support import byte_chat
 
-LIMIT = 14  # tokens
+LIMIT = 30  # tokens, of a byte each
 WRONG = ["No idea."] * 4
 
 
 @pytest.fixture(scope="module")
 def chat():
-    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
-    return ChatFormat(tokenizer, [tokenizer.eos_token_id])
+    return byte_chat()
 
 
 class Ending(Task):
@@ -48,7 +46,7 @@ class Scripted:
 
 def run(chat, answers, algorithm=None, wanted="18", critique="The answer is 18."):
     problem = Problem("test", "test", [{"role": "user", "content": "2 trays of 9 rolls?"}], None, DataRow({}, ""))
-    sampler, settings = Scripted(chat, answers), RolloutSettings(4, Sampling(LIMIT), 200, step=1)
+    sampler, settings = Scripted(chat, answers), RolloutSettings(4, Sampling(LIMIT), 400, step=1)
     rollouts = Rollouts(problem, Ending(wanted, critique), sampler, chat, settings, 0)
     group = asyncio.run(run_group(algorithm or GolfPlus(), rollouts))
     imitated = [chat.tokenizer.decode(row.tokens[:-1]) for row in group.rows if row.loss == "likelihood"]
