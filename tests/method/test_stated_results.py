@@ -101,6 +101,13 @@ def test_once_groups_pass_by_themselves_it_is_grpo(chat):
     assert run(chat, WRONG, algorithm)[0].refinements is None
 
 
+def test_the_rate_falls_with_the_share_of_failures(chat):
+    algorithm, nearly = GolfPlus(), ["18", "18", "18", "No."]
+    assert run(chat, nearly, algorithm)[0].metrics["rate"] == 0.3
+    algorithm.after_step([run(chat, WRONG * 2)[0]])
+    assert run(chat, nearly, algorithm)[0].metrics["rate"] == 0.3 / 4
+
+
 def test_a_number_that_is_not_the_answer_gets_the_usual_refinements(chat):
     group, imitated, requests = run(chat, ["No idea.", "Yes"], wanted="Yes", critique="That took 7 letters.")
     assert (set(imitated), group.metrics["told_the_result"]) == ({"Yes"}, False)

@@ -40,6 +40,8 @@ class GolfPlus(fixing.Fixing):
             group.attempts = first.joined(more)
             group.rows = rollouts.with_advantages(group.attempts.rows())
             group.metrics |= {"rate": self.careful_rate, "solved": not group.all_failed}
+            if self._share("told_the_result", 0) >= 0.5:  # full steps for the last few failures undo what it knew
+                group.metrics["rate"] *= len(group.attempts.failed) / len(group.attempts.samples)
             if not result:
                 fixing.add_better_refinement(group, rollouts)
             elif group.all_failed and self._share("solved", 0) < 0.25:
@@ -75,7 +77,7 @@ class GolfPlus(fixing.Fixing):
 
     def after_step(self, groups: Sequence[Group]) -> None:
         super().after_step(groups)
-        for outcome in ("fixed", "copied", "heeded", "solved"):
+        for outcome in ("fixed", "copied", "heeded", "solved", "told_the_result"):
             latest = [group.metrics[outcome] for group in groups if outcome in group.metrics]
             self.state[outcome] = (self.state.get(outcome, []) + latest)[-max(_WINDOW, len(latest)) :]
         self.learning_rate_scale = fmean(one.metrics["rate"] for one in groups) * min(1, len(groups) / _BATCH) ** 0.5
