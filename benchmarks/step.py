@@ -44,7 +44,7 @@ TRL = {
     "num_generations": GROUP,
     "max_completion_length": NEW_TOKENS,
     "generation_batch_size": GROUP * len(QUESTIONS),
-    "per_device_train_batch_size": GROUP,
+    "per_device_train_batch_size": 4,  # faster than 2 or 8
     "gradient_checkpointing": False,
     "beta": 0.0,
     "optim": "adamw_torch_fused",
