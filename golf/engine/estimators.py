@@ -49,12 +49,16 @@ def estimate_advantages(entries: Sequence[Entry], config: DictConfig, kl_control
     return metrics
 
 
+def corrected(entries: Sequence[Entry]) -> list[Entry]:
+    """Off-policy rows are left alone: their loss is their correction."""
+    return [entry for entry in entries if entry.row.loss and not entry.row.off_policy]
+
+
 def correct_for_the_sampler(entries: Sequence[Entry], correction: DictConfig) -> dict[str, float]:
-    """Applies verl's rollout correction. Off-policy rows are left alone: their loss is their correction."""
+    """Applies verl's rollout correction."""
     for entry in entries:
         entry.fill("rollout_is_weights", 1.0)
-    sampled = [entry for entry in entries if entry.row.loss and not entry.row.off_policy]
-    if not sampled:
+    if not (sampled := corrected(entries)):
         return {}
     batch = as_data_proto(sampled)
     del batch.batch["rollout_is_weights"]

@@ -42,10 +42,11 @@ class Updater:
             entry.columns["rollout_log_probs"][: len(entry.row.log_probs)] = entry.row.log_probs
 
         # verl's driver-side algorithms look at every row, so their passes come before anything is dropped.
-        if self._config.algorithm.use_kl_in_reward or self._corrects:
-            self._old_log_probs(entries)
         if self._config.algorithm.use_kl_in_reward:
+            self._old_log_probs(entries)
             self._reference_log_probs(entries)
+        elif self._corrects:
+            self._old_log_probs(estimators.corrected(entries))
         if self._critic:
             with self._stage("values"):
                 self._column("values", entries, self._critic, self._critic_limit())

@@ -14,10 +14,12 @@ from verl.utils.device import get_device_id
 
 from golf.config.asynchronous import WEIGHT_TRANSFER
 
+_BUCKET_BYTES = 2**24  # a message for each tensor would cost as much as the copying
+
 
 @CheckpointEngineRegistry.register(WEIGHT_TRANSFER)
 class ObjectStoreEngine(CheckpointEngine):
-    """The first rank sends one tensor at a time, so neither side holds a second copy of the model."""
+    """The first rank sends a few tensors at a time, so neither side holds a second copy of the model."""
 
     def __init__(self, bucket_size: int, is_master: bool = False):
         self._receivers: Sequence[Any] = ()
@@ -40,9 +42,14 @@ class ObjectStoreEngine(CheckpointEngine):
         pass
 
     async def send_weights(self, weights: Iterable[tuple[str, torch.Tensor]], global_steps: int | None = None) -> None:
+        bucket = []
         for name, weight in weights:  # each item is an all-gather, which every rank must join
             if self._receivers:  # as bytes, since NumPy has no bfloat16
-                await self._send((name, weight.dtype, weight.shape, weight.flatten().view(torch.uint8).cpu().numpy()))
+                bucket.append((name, weight.dtype, weight.shape, weight.flatten().view(torch.uint8).cpu().numpy()))
+            if sum(data.nbytes for *_, data in bucket) >= _BUCKET_BYTES:
+                await self._send(bucket)
+                bucket = []
+        await self._send(bucket)
         await self._send(None)
 
     async def _send(self, item: Any) -> None:
@@ -53,6 +60,6 @@ class ObjectStoreEngine(CheckpointEngine):
         self._arrived.put_nowait(item)
 
     async def receive_weights(self, global_steps: int | None = None) -> AsyncIterator[tuple[str, torch.Tensor]]:
-        while item := await self._arrived.get():
-            name, dtype, shape, data = item
-            yield name, torch.tensor(data, device=get_device_id()).view(dtype).view(shape)
+        while (bucket := await self._arrived.get()) is not None:
+            for name, dtype, shape, data in bucket:
+                yield name, torch.tensor(data, device=get_device_id()).view(dtype).view(shape)
