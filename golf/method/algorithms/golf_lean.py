@@ -21,7 +21,7 @@ class GolfLean(Golf):
     wave: int | None = 4  # refinements are sampled this many at a time, until enough are usable
 
     async def run(self, problem: Problem, rollouts: Rollouts) -> Group:
-        n, rare = rollouts.settings.n, self.passes_are_rare()
+        n, rare = rollouts.settings.n, self._passes_are_rare()
         if rare and self.first_attempts:
             # Until a scaffold has taught something, more attempts would only be more failures.
             n = min(self.first_attempts * 2 ** min(rollouts.settings.step - 1, n), n)
@@ -44,7 +44,7 @@ class GolfLean(Golf):
             while sum(graded for _, graded in latest[1:]) * self.refine_below >= 1:
                 del latest[0]
 
-    def passes_are_rare(self) -> bool:
+    def _passes_are_rare(self) -> bool:
         if not (self.refine_below and self.state.get("latest_passes")):
             return True
         passed, graded = map(sum, zip(*self.state["latest_passes"], strict=True))
