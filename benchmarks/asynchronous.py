@@ -13,7 +13,7 @@ ROUTING = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "routing.p
 RUN = ("golf_plus", 3e-4, "cosine")
 
 
-async def grade(prompt: str, response: str, row: dict, seconds: float) -> tuple[float, str]:
+async def grade(prompt: str, response: str, row: dict, seconds: float) -> dict:
     await asyncio.sleep(seconds)
     return ROUTING["grade"](prompt, response, row)
 

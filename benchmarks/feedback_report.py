@@ -1,8 +1,7 @@
-"""The table and the plot of benchmarks/feedback.py."""
+"""The table of benchmarks/feedback.py."""
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
@@ -20,16 +19,18 @@ Curve = list[Point]
 _COSTS = ("golf/rollouts", "golf/tokens", "perf/cpu_s")
 
 
-def curve_of(metrics: Sequence[Mapping[str, Any]]) -> Curve:
+def curve_of(metrics: Sequence[Mapping[str, Any]], score: str) -> Curve:
     return [
-        Point(line["golf/val_reward"], *(sum(past.get(key, 0) for past in metrics[: index + 1]) for key in _COSTS))
+        Point(line[score], *(sum(past.get(key, 0) for past in metrics[: index + 1]) for key in _COSTS))
         for index, line in enumerate(metrics)
-        if "golf/val_reward" in line
+        if score in line
     ]
 
 
 def mean_curve(curves: Sequence[Curve]) -> Curve:
-    return [Point(*map(fmean, zip(*points, strict=True))) for points in zip(*curves, strict=True)]
+    """A run that used up its rollouts before the others stays at its last point."""
+    by_check = ([curve[min(check, len(curve) - 1)] for curve in curves] for check in range(max(map(len, curves))))
+    return [Point(*map(fmean, zip(*points, strict=True))) for points in by_check]
 
 
 def interval(values: Sequence[float]) -> str:
@@ -61,24 +62,3 @@ def table(curves: Mapping[str, Sequence[Curve]], chosen: Mapping[str, tuple[floa
         }
     rows = [[name, *(column[name] for column in columns.values())] for name in next(iter(columns.values()))]
     return "\n".join(f"| {' | '.join(row)} |" for row in [["", *columns], ["---"] * (len(columns) + 1), *rows])
-
-
-def draw(curves_by_task: Mapping[str, Mapping[str, Sequence[Curve]]], path: Path) -> None:
-    """A panel for each task. Thin lines are seeds, and a method that draws no rollouts is a dashed level."""
-    from matplotlib.figure import Figure
-
-    figure = Figure((1.5 + 3 * len(curves_by_task), 3.2), dpi=110, layout="constrained")
-    (panels,) = figure.subplots(1, len(curves_by_task), sharey=True, squeeze=False)
-    for panel, (task, curves) in zip(panels, curves_by_task.items(), strict=True):
-        for number, (method, runs) in enumerate(curves.items()):
-            colour, mean = f"C{number}", mean_curve(runs)
-            if not mean[-1].rollouts:
-                panel.axhline(mean[-1].score, color=colour, ls="--", label=method)
-                continue
-            for run, style in [*((run, {"alpha": 0.25, "lw": 1}) for run in runs), (mean, {"marker": "o"})]:
-                panel.plot([one.rollouts for one in run], [one.score for one in run], colour, **style)
-            panel.lines[-1].set_label(method)
-        panel.set(title=task, xlabel="rollouts", xlim=0, ylim=(0, 1))
-    panels[0].set_ylabel("test score")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
-    figure.savefig(path)

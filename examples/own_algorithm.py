@@ -3,7 +3,7 @@
 golf train method=examples/own_algorithm.py:ImitateFixes method.focus=2
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import golf
 
@@ -22,9 +22,10 @@ class ImitateFixes(golf.Refining):
         group = golf.Group(problem, await rollouts.attempt())
         if group.all_failed:
             await self.refine(group, rollouts)
-        answers = group.refinements or group.attempts
+        answers, origin = (group.refinements, "refinement") if group.refinements else (group.attempts, "attempt")
         for index in answers.passed:
-            # Under the problem's own prompt, so that the model learns to answer without the feedback.
-            sample, score = answers.samples[index], answers.verdicts[index].score
-            group.rows.append(golf.Row(group.attempts.prompt, sample.tokens, score, mask=sample.mask, loss="focal"))
+            # It turns down, with a word for the reason, an answer that was cut off or only repeats its critique.
+            if not isinstance(target := await self.make_target(group, answers, index, origin, rollouts), str):
+                # Under the problem's own prompt, so that the model learns to answer without the feedback.
+                group.rows.append(replace(golf.imitation(target, group), loss="focal"))
         return group

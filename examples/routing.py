@@ -3,7 +3,8 @@
 The messages are CLINC150's (Larson et al. 2019, CC BY 3.0), as JSON Lines with `text` and `domain`.
 
 python examples/routing.py clinc150/train.jsonl > routing.jsonl
-golf train task=examples/routing.py:grade data.train_files=routing.jsonl data.max_response_length=10 method=golf_plus
+golf train task=examples/routing.py:grade data.train_files=routing.jsonl data.max_response_length=10 method=golf_plus \
+    data.train_batch_size=8 actor_rollout_ref.actor.optim.lr=3e-4
 """
 
 import json
@@ -25,7 +26,13 @@ TEAMS = {
 }
 
 
-def grade(prompt: str, response: str, row: dict) -> tuple[float, str]:
+def grade(prompt: str, response: str, row: dict) -> dict:
+    """With `correction`, golf_plus imitates the team's name and samples no repair."""
+    score, critique = criticise(prompt, response, row)
+    return {"score": score, "critique": critique, "correction": row["target"]}
+
+
+def criticise(prompt: str, response: str, row: dict) -> tuple[float, str]:
     """Any wording passes that names the right team and no other."""
     if set(re.findall(r"[a-z]+", response.lower())) & set(TEAMS.values()) == {row["target"]}:
         return 1.0, "Right."

@@ -35,7 +35,9 @@ if TYPE_CHECKING:
     from golf.method.injection import Injecting
     from golf.method.records import Group, Row
     from golf.method.refinement import Refining
+    from golf.method.repair import Repairing
     from golf.method.rollouts import Rollouts
+    from golf.method.targets import imitation
     from golf.parsers import XMLParser
     from golf.rubrics import CodeRubric, JudgeRubric, MathRubric, Reward, Rubric, ToolRubric
     from golf.tasks.base import Task
@@ -61,6 +63,7 @@ __all__ = [
     "Problem",
     "ReasoningGymEnv",
     "Refining",
+    "Repairing",
     "Reward",
     "Rollouts",
     "Row",
@@ -85,6 +88,7 @@ __all__ = [
     "get_model",
     "get_model_and_tokenizer",
     "get_tokenizer",
+    "imitation",
     "merge",
     "parsers",
     "preprocess_dataset",
@@ -100,6 +104,7 @@ __all__ = [
 _SUBMODULES = ("envs", "parsers", "prompts", "rubrics", "tools")
 _HOMES = (  # the lightest first
     *("core.errors", "core.types", "compute.losses", "tasks.base", "method.algorithms.golf", "method.algorithms"),
+    "method.targets",
     *("parsers", "rubrics", "envs", "envs.data", "envs.single_turn"),
     *(f"integrations.api.{name}" for name in ("config", "display", "models", "trainer", "commands")),
 )

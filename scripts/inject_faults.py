@@ -14,7 +14,7 @@ from tests.support import tiny
 from tests.support.runs import assert_same_run, golf, write_lines
 
 STEPS = 30
-_PLUS = ["method=golf_plus", "precision=float32", "actor_rollout_ref.actor.optim.lr=6e-4"]  # it takes 0.15 of that here
+_PLUS = ["method=golf_plus", "precision=float32"]
 _AHEAD = ["trainer.max_staleness=1"]
 RUNS = {"golf": [], "golf_plus": _PLUS, "golf_async": _AHEAD, "golf_plus_async": [*_PLUS, *_AHEAD]}
 FAULTS = [

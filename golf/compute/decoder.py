@@ -28,7 +28,7 @@ def obstacle(model: Any) -> str | None:
         "latent attention": getattr(config, "kv_lora_rank", None),
         "attention sinks": any(hasattr(module, "sinks") for module in model.modules()),
         "layers of other kinds than full or sliding attention": set(getattr(config, "layer_types", None) or ())
-        - {"full_attention", "sliding_attention"},
+        - {"full_attention", "sliding_attention", "attention"},  # the last is Granite 4's name for the first
         "attention code of its own": not model.is_backend_compatible(),
     }
     return next((feature for feature, present in lacking.items() if present), None)

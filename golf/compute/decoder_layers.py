@@ -77,7 +77,7 @@ def prepare_layers(model: nn.Module, dtype: torch.dtype, exact: bool) -> None:
         for name, child in list(parent.named_children()):
             if type(child) is nn.Linear:
                 setattr(parent, name, (ExactLinear if exact else DecoderLinear)(child, dtype))
-            elif name == "act_fn" and exact:
+            elif name in ("act_fn", "activation") and exact:
                 child.forward = partial(_serially, child.forward)
     for parameter in model.parameters():  # not the buffers: rotary frequencies need float32
         parameter.data = parameter.data.to(torch.float32 if exact else dtype)

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import torch
 
-from golf.compute.prefix_cache import shared_length
+from golf.core.text import shared_length
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,16 @@
 """The keys and values of the latest prompts, so that a prompt which starts like one of them is read only from there."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 import torch
+
+from golf.core.text import shared_length
 
 #: By layer: [keys and values, head, token, channel].
 KeysAndValues = dict[int, torch.Tensor]
 
 _MOST_PROMPTS = 64  # each new prompt is compared with all of them
 _MOST_BYTES = 2**27
-
-
-def shared_length(*sequences: Sequence[int]) -> int:
-    """Returns the number of tokens that all the sequences start with."""
-    return len(list(takewhile(lambda tokens: len(set(tokens)) == 1, zip(*sequences, strict=False))))
 
 
 class PrefixCache:

@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from golf.compute.prefix_cache import KeysAndValues, PrefixCache
-from golf.core.types import GuidedSampling, Sampling
+from golf.core.types import GuidedSampling, ResumedSampling, Sampling
 
 _PROMPT = -1  # the owner of the cache slots that every sample sees
 _MOST_SAMPLES = 16
@@ -105,6 +105,9 @@ class Request:
         """Extends each live sample by a token, given its row of logits (or the prompt's one row) in each context."""
         logits = _guided(by_context, self.sampling) if isinstance(self.sampling, GuidedSampling) else by_context[0]
         live = [self.continuations[index] for index in self.live]
+        if isinstance(self.sampling, ResumedSampling):
+            bias = self.sampling.later_bias if live[0].tokens else self.sampling.bias
+            logits[:, [*bias]] += logits.new_tensor([*bias.values()])
         log_probs = _processed_log_probs(logits, self.sampling).expand(len(live), -1)
         if self.sampling.temperature == 0:
             drawn = log_probs.argmax(-1, keepdim=True)

@@ -16,14 +16,16 @@ Attention = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, float], torch.Te
 
 _ATTENTION = "golf_shared_prefix"
 _CHUNK_LOGITS = 2**25  # beyond this many, logits are made in chunks and made again for the backward pass
-# Their attention is plain softmax, and nothing stands between their last projection and the logits.
-_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
+# Their attention is plain softmax, and at most `logits_scaling` stands between their last projection and the logits.
+_MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "granite", "granitemoehybrid")
 
 
 def obstacle(config: Any) -> str | None:
     """Says why a model with this Transformers config cannot share prefixes."""
     if config.model_type not in _MODEL_TYPES:
         return f"it supports {', '.join(_MODEL_TYPES)}, not {config.model_type}"
+    if "mamba" in (getattr(config, "layers_block_type", None) or ()) or getattr(config, "num_local_experts", 0):
+        return "the model has Mamba layers or experts"
     if getattr(config, "sliding_window", None):
         return "the model has a sliding window"
     if config.attention_dropout:
@@ -39,7 +41,8 @@ def enable(model: Any) -> None:
     model.config._attn_implementation = _ATTENTION  # the public setter does not know the class that FSDP swaps in
     if not model.is_gradient_checkpointing:
         for layer in model.get_decoder().layers:
-            layer.mlp.forward = partial(_lean_mlp, layer.mlp)
+            if hasattr(layer, "mlp"):
+                layer.mlp.forward = partial(_lean_mlp, layer.mlp)
             for norm in (layer.input_layernorm, layer.post_attention_layernorm):  # cheap to remake
                 norm.forward = partial(checkpoint, norm.forward, use_reentrant=False)
 
@@ -49,16 +52,18 @@ def answer_log_probs(
 ) -> torch.Tensor:
     """Returns a row of log-probs, one for each of `pack.targets`, and a row of entropies if asked."""
     attention = attention or (BlockSparseAttention(pack) if pack.tokens.is_cuda else SegmentedAttention(pack))
-    head = model.get_output_embeddings()
+    head, scaling = model.get_output_embeddings(), getattr(model.config, "logits_scaling", 1)
+    chunked = partial(_chunked_head, head.forward, head, pack.targets, temperature * scaling, entropy)
     # FSDP gathers the head's weight only inside the model's own call, so the chunking has to happen in there.
-    with patch.object(head, "forward", partial(_chunked_head, head.forward, head, pack.targets, temperature, entropy)):
-        return model(
+    with patch.object(head, "forward", chunked):
+        output = model(
             input_ids=pack.tokens[None],
             position_ids=pack.positions[None],
             logits_to_keep=pack.predictors,
             use_cache=False,
             pack_attention=attention,
-        ).logits
+        )
+    return output.logits * scaling  # Granite has divided what it took for logits
 
 
 def _chunked_head(

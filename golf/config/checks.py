@@ -42,7 +42,7 @@ _COUNTS = (
     *(f"{R}.{name}" for name in ("n", "val_kwargs.n", "max_num_seqs")),
     "trainer.total_epochs",
 )
-_OPTIONAL_COUNTS = ("trainer.total_training_steps",)
+_OPTIONAL_COUNTS = ("trainer.total_training_steps", "trainer.max_rollouts")
 
 _REFUSED_WHEN_SET = {
     "algorithm.filter_groups.enable": "it would throw away the all-fail groups that GOLF rescues; "
@@ -75,8 +75,6 @@ _VLLM_ONLY = tuple(
     )
 )
 
-GUIDANCE_FIX = f"Set method.guidance=0, or sample with {R}.name=golf."
-
 
 def check(config: DictConfig, algorithm: Algorithm) -> None:
     if (mode := config.trainer.v1.trainer_mode) != "sync":
@@ -94,6 +92,7 @@ def check(config: DictConfig, algorithm: Algorithm) -> None:
     if config.trainer.resume_mode == "resume_path" and "global_step_" not in str(config.trainer.resume_from_path):
         raise UserError("trainer.resume_mode=resume_path needs trainer.resume_from_path=<run>/global_step_N")
     _check_batches(config)
+    _check_step_bound(config)
     _check_verl_algorithms(config)
     _check_scaffolds(config, algorithm)
     _check_hardware(config)
@@ -173,6 +172,15 @@ def _check_batches(config: DictConfig) -> None:
         raise UserError(f"{R}.max_model_len={rollout.max_model_len} is less than prompt plus response, {needed}")
 
 
+def _check_step_bound(config: DictConfig) -> None:
+    if (bound := config.trainer.max_step_kl) is None:
+        return
+    if not (type(bound) in (int, float) and bound > 0):
+        raise UserError(f"trainer.max_step_kl={bound} must be above 0, or null for no bound")
+    if config.actor_rollout_ref.actor.strategy != "fsdp2":
+        raise UserError(f"trainer.max_step_kl takes weights back, which needs {A}.strategy=fsdp2. Set it to null.")
+
+
 def names_verl_plugins(config: DictConfig) -> bool:
     loss_mode = config.actor_rollout_ref.actor.policy_loss.loss_mode
     return config.algorithm.adv_estimator not in ESTIMATORS or loss_mode not in POLICY_LOSSES
@@ -189,8 +197,6 @@ def _check_verl_algorithms(config: DictConfig) -> None:
 def _check_scaffolds(config: DictConfig, algorithm: Algorithm) -> None:
     if not isinstance(algorithm.most_samples(config.actor_rollout_ref.rollout.n), tuple):
         raise UserError(f"most_samples of {algorithm.name} must return a pair: attempts, and further answers.")
-    if config.method.get("guidance") and not uses_own_sampler(config):
-        raise UserError(f"method.guidance needs a second context for each token, which vLLM lacks. {GUIDANCE_FIX}")
     if algorithm.teacher_decay is not None and config.actor_rollout_ref.actor.strategy != "fsdp2":
         raise UserError(f"{algorithm.name} keeps a teacher's weights, which needs {A}.strategy=fsdp2.")
     if not algorithm.injects:

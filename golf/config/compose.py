@@ -40,7 +40,7 @@ _ENVIRONMENTS_FOR_QUESTIONS = {"simple", "math", "doublecheck", "code", "tool"} 
 FILLED_IN = (
     *(f"{A}.{name}" for name in ("ppo_max_token_len_per_gpu", "ppo_mini_batch_size", "use_dynamic_bsz")),
     *(f"{R}.{name}" for name in ("max_model_len", "load_format", "tensor_model_parallel_size")),
-    *("trainer.total_training_steps", "trainer.experiment_name", "method.guidance"),
+    *("trainer.total_training_steps", "trainer.experiment_name", "trainer.max_step_kl", "tasks.math.critique"),
     *(f"{R}.checkpoint_engine.{name}" for name in ("backend", "custom_backend_module")),
     *(f"{R}.n_gpus_per_node", "algorithm.rollout_correction.rollout_is"),
 )
@@ -262,9 +262,10 @@ def _fill_in(config: DictConfig, given: dict[str, Any]) -> None:
     actor.loss_scale_factor = actor.loss_scale_factor or data.max_response_length  # verl would use the padded width
     if config.hardware == "cpu" and rollout.name == "vllm":
         default(f"{R}.load_format", "dummy")
-    if config.method.get("guidance") and "method.guidance" not in given and not checks.uses_own_sampler(config):
-        logger.warning("method.guidance is off, because vLLM cannot guide. %s.name=golf can.", R)
-        config.method.guidance = 0.0
+    if (config.task, config.method.algorithm, config.tasks.math.critique) == ("math", "golf_plus", "answer"):
+        default("tasks.math.critique", "simple")  # it imitates what passes, so a solution must not be told its result
+    if actor.strategy != "fsdp2":
+        default("trainer.max_step_kl", None)
     if config.hardware == "gpu" and checks.uses_own_sampler(config):
         # Each card holds a whole copy, read from the files.
         default(f"{R}.tensor_model_parallel_size", 1)

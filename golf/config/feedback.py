@@ -7,8 +7,9 @@ from omegaconf import DictConfig
 from golf.core.errors import UserError
 from golf.core.settings import Override
 from golf.method.algorithm import Algorithm
-from golf.method.algorithms import ALGORITHMS, GolfPlus, Hindsight
+from golf.method.algorithms import ALGORITHMS, Hindsight
 from golf.method.refinement import Refining
+from golf.method.repair import Repairing
 from golf.tasks.settings import TaskSettings
 
 _GRADER_KEYS = (
@@ -35,7 +36,7 @@ def check_feedback(config: DictConfig, algorithm: Algorithm, tasks: TaskSettings
         )
     if not config.refiner.model:
         return [key for key in keys if key.startswith("refiner.") or key == "method.refiner_first"]
-    asks = isinstance(algorithm, GolfPlus | Hindsight) or (isinstance(algorithm, Refining) and algorithm.injects)
+    asks = isinstance(algorithm, Hindsight) or (isinstance(algorithm, Refining | Repairing) and algorithm.injects)
     if type(algorithm) in ALGORITHMS.values() and not asks:
         raise UserError(f"method={algorithm.name} injects no refinement, so it cannot use refiner.model.")
     if config.task == "env":

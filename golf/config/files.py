@@ -81,6 +81,8 @@ def _differences(saved: Mapping[str, Any]) -> list[Override]:
     while True:
         config = compose_unchecked(overrides()).config
         raw, now = (dict(leaves(cast(Any, OmegaConf.to_container(config, resolve=one)))) for one in (False, True))
+        if chosen["method"] in PRESETS:  # a built-in method may have lost settings since
+            wanted = {key: value for key, value in wanted.items() if key in now or not key.startswith("method.")}
         differing = [key for key, value in wanted.items() if key not in chosen and value not in (now.get(key), {})]
         if not differing:
             break

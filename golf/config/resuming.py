@@ -4,10 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from golf.core.errors import UserError
-from golf.core.settings import read_yaml
+from golf.core.settings import read_yaml, select
+
+_KEPT = (
+    *("actor_rollout_ref.actor.optim.lr", "actor_rollout_ref.actor.optim.lr_scheduler_type"),
+    *("method.request", "tasks.math.critique"),
+)
 
 
 def earlier_config(trainer: DictConfig) -> dict[str, Any]:
@@ -25,7 +30,10 @@ def earlier_config(trainer: DictConfig) -> dict[str, Any]:
 
 
 def keep_earlier_defaults(config: DictConfig, given: Mapping[str, Any], earlier: Mapping[str, Any]) -> None:
-    """A GPU run that has kept every checkpoint loses none, and one that has trained unchecked is not refused."""
+    """A run keeps its rate and its feedback. On GPUs it also keeps every checkpoint, or goes unchecked, if it did."""
+    for key in _KEPT:
+        if key not in given and None not in (stored := select(earlier, key), OmegaConf.select(config, key)):
+            OmegaConf.update(config, key, stored)
     if not earlier or config.hardware != "gpu":
         return
     if "trainer.max_actor_ckpt_to_keep" not in given and not earlier["trainer"].get("max_actor_ckpt_to_keep"):

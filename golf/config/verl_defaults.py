@@ -74,6 +74,8 @@ def departures(run: "RunConfig") -> str:
         lines.append("GOLF's graders, in place of verl's default_compute_score")
     if config.trainer.skip_updates_without_signal:
         lines.append("trainer.skip_updates_without_signal=true (verl: false)")
+    if config.trainer.max_step_kl:
+        lines.append(f"trainer.max_step_kl={config.trainer.max_step_kl} (verl: no bound)")
     for key, theirs in (verl_defaults() | {"algorithm.adv_estimator": "grpo"}).items():
         ours = OmegaConf.select(config, key, default=theirs) if shapes_the_result(key) else theirs
         if (ours := OmegaConf.to_container(ours, resolve=True) if OmegaConf.is_config(ours) else ours) == theirs:

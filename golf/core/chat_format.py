@@ -112,6 +112,10 @@ class ChatFormat:
         # The template has already written any BOS.
         return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
 
+    def text_length(self, tokens: Sequence[int]) -> int:
+        """Returns the number of characters that these tokens give a sample's text."""
+        return len(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
+
     def answer_tokens(self, text: str, prompt: Sequence[int] = ()) -> list[int]:
         """Tokenises an answer that exists only as text, such as a reference. A spelt-out special token stays text.
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from golf.core.reasoning import Reply, split_reply
@@ -124,6 +125,32 @@ class Sample:
     def truncated(self) -> bool:
         return self.stop is StopReason.LENGTH
 
+    def place_in_text(self, offset: int | None) -> int | None:
+        """Turns an offset in `answer` into one in `text`, which may have reasoning before it."""
+        if offset is None or not self.answer:
+            return None
+        rest = self.answer[offset:]
+        start = self.text.rfind(rest) if rest else len(self.text)
+        return None if start < 0 else start
+
+    @property
+    def turn_starts(self) -> list[int]:
+        """The offset in `text` of each of the model's turns."""
+        starts, position = [], 0
+        for message in self.messages:
+            heading = f"{message['role'].capitalize()}: " if len(self.messages) > 1 else ""
+            position = self.text.find(heading, position) + len(heading)
+            starts += [position] * (message["role"] == "assistant")
+            position += len(message["content"].strip())
+        return starts or [0]
+
+    @property
+    def turn_spans(self) -> list[tuple[int, int]]:
+        """Where each of the model's turns starts and ends among `tokens`."""
+        mask = [0, *(self.mask or [1] * len(self.tokens)), 0]
+        edges = [index for index, (before, after) in enumerate(pairwise(mask)) if before != after]
+        return list(zip(edges[::2], edges[1::2], strict=True))
+
 
 class ScoreOnly(str):
     """A critique that only restates the score, because the grader wrote none."""
@@ -137,6 +164,10 @@ class Verdict:
     passed: bool
     critique: str
     parts: Mapping[str, float] = field(default_factory=dict)  # each gets a curve of its own
+    fault_at: int | None = (
+        None  # the offset of the first fault in the sample's `text`; its length if more should follow
+    )
+    correction: str = ""  # a whole right answer
 
     @property
     def feedback(self) -> str:
@@ -176,6 +207,15 @@ class GuidedSampling(Sampling):
 
     contrast: tuple[int, ...] = ()  # that prompt's tokens
     strength: float = 0.0
+
+
+@dataclass(frozen=True)
+class ResumedSampling(Sampling):
+    """Goes on from the start of an earlier answer. Each sample holds those tokens, and `max_tokens` counts them."""
+
+    kept: tuple[int, ...] = ()
+    bias: Mapping[int, float] = field(default_factory=dict)  # added to the logits of the token right after `kept`
+    later_bias: Mapping[int, float] = field(default_factory=dict)  # likewise, of every token after that one
 
 
 class Sampler(Protocol):

@@ -56,8 +56,9 @@ def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None]) -> 
     identity = plan.identity()
     checkpoint = _checkpoint_to_resume(settings, folder, identity)
     step = int(checkpoint.name.rpartition("_")[2]) if checkpoint else 0
-    if step >= plan.total_steps and not settings.val_only:
-        logger.info("this run has already reached step %d. Raise trainer.total_training_steps to go on.", step)
+    if plan.is_done(step, folder.rollouts_until(step)) and not settings.val_only:
+        limit = "total_training_steps" if step >= plan.total_steps else "max_rollouts"
+        logger.info("this run has already reached step %d. Raise trainer.%s to go on.", step, limit)
         if settings.resume_mode == "auto":  # it may have been killed just after its last save
             folder.clear_unfinished()
             folder.keep_only(settings.max_actor_ckpt_to_keep, step)
@@ -70,7 +71,7 @@ def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None]) -> 
             trainer.fit(stop.requested)
         if not settings.val_only:
             report(folder.path)
-            if trainer.global_steps < plan.total_steps:
+            if not trainer.is_done:
                 done = trainer.global_steps
                 console.note(f"stopped. {how_to_resume(done, settings.resume_mode) if done else 'No step was taken.'}")
                 stop.end_process()

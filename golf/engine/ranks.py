@@ -54,6 +54,13 @@ class Ranks:
         results = self._workers.train_batches([[batch[rank] for batch in batches] for rank in self._data_ranks])
         return next(metrics for metrics in results if metrics is not None)
 
+    def shrink_step(self, share: float) -> None:
+        """Takes the weights back to that share of their way from where the step began."""
+        self._workers.shrink_step(share)
+
+    def end_step(self) -> None:
+        self._workers.end_step()
+
     def _rank_batches(
         self, entries: Sequence[Entry], limit: MicroBatchLimit, settings: dict[str, Any]
     ) -> list[RankBatch]:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import uuid4
 
-from golf.config.checks import GUIDANCE_FIX
 from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
 from golf.core.seeds import derive_seed
@@ -16,6 +15,8 @@ from golf.sampling.base import BaseTokenSampler, Generated, vllm_parameters
 
 class RolloutSampler(BaseTokenSampler):
     """With `shared_prefill`, a group's samples go to one replica and share its cache of their prompt."""
+
+    can_score = True
 
     def __init__(self, client: Any, chat: ChatFormat, shared_prefill: bool):
         super().__init__(chat)
@@ -39,18 +40,18 @@ class VllmServerSampler(RolloutSampler):
 
     async def _draw(self, route: str, prompt: list[int], indices: Sequence[int], sampling: Sampling) -> list[Generated]:
         if isinstance(sampling, GuidedSampling):
-            raise UserError(f"vLLM cannot guide refinements. {GUIDANCE_FIX}")
+            raise UserError("vLLM cannot guide samples. Sample with actor_rollout_ref.rollout.name=golf.")
         outputs = await asyncio.gather(
             *(self._request(route, prompt, sampling_parameters(sampling, index)) for index in indices)
         )
         return [(output.token_ids, output.log_probs) for output in outputs]
 
-    async def _score(self, prompt: list[int], forced: Sequence[list[int]]) -> list[float]:
+    async def token_log_probs(self, prompt: list[int], forced: Sequence[list[int]]) -> list[Sequence[float]]:
         route, parameters = uuid4().hex, {"max_tokens": 1, "temperature": 1.0, "prompt_logprobs": 0}
         outputs = await asyncio.gather(*(self._request(route, prompt + tokens, parameters) for tokens in forced))
         # verl lists at each place the log-prob of the next token, and pads the last.
         rows = (output.extra_fields["prompt_logprobs"][len(prompt) - 1 : -1] for output in outputs)
-        return [sum(log_prob for (log_prob,) in row) for row in rows]
+        return [[log_prob for (log_prob,) in row] for row in rows]
 
     async def _request(self, route: str, prompt: list[int], parameters: dict[str, Any]) -> Any:
         output = await self._client.generate(route, prompt_ids=prompt, sampling_params=dict(parameters))
@@ -62,12 +63,14 @@ class VllmServerSampler(RolloutSampler):
 class LocalServerSampler(RolloutSampler):
     """Sends a whole group to our own server in one request."""
 
+    biases_by_place = True
+
     async def _draw(self, route: str, prompt: list[int], indices: Sequence[int], sampling: Sampling) -> list[Generated]:
         return await self._request(route, prompt, sampling, seeds=[derive_seed(sampling.seed, i) for i in indices])
 
-    async def _score(self, prompt: list[int], forced: Sequence[list[int]]) -> list[float]:
+    async def token_log_probs(self, prompt: list[int], forced: Sequence[list[int]]) -> list[Sequence[float]]:
         scored = await self._request(uuid4().hex, prompt, Sampling(max_tokens=0, temperature=0), forced=forced)
-        return [sum(log_probs) for _, log_probs in scored]
+        return [log_probs for _, log_probs in scored]
 
     async def _request(self, route: str, prompt: list[int], sampling: Sampling, **group: Any) -> list[Generated]:
         parameters = sampling_parameters(sampling, 0)

@@ -5,45 +5,35 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from torch.distributed.tensor import DTensor
+
+from golf.engine.weight_copy import WeightCopy
 
 
-class Teacher:
-    """Holds one rank's shards of the trained weights, in host memory. Under LoRA those are the adapter alone."""
-
+class Teacher(WeightCopy):
     def __init__(self, model: torch.nn.Module, decay: float):
-        self._model, self._decay = model, decay
-        self._weights = [shard.to("cpu", torch.float32, copy=True) for shard in self._shards()]
+        super().__init__(model)
+        self._decay, self.weights = decay, [weight.float() for weight in self.weights]
 
     def follow_policy(self) -> None:
         if self._decay < 1:
-            for weight, shard in zip(self._weights, self._shards(), strict=True):
+            for weight, shard in zip(self.weights, self.shards(), strict=True):
                 weight.lerp_(shard.to(weight), 1 - self._decay)
 
     @contextmanager
     def in_place_of_policy(self) -> Iterator[None]:
-        policy = [shard.to("cpu", copy=True) for shard in self._shards()]
-        self._load(self._weights)
+        policy = WeightCopy(self._model)
+        self.pull_back(0)
         try:
             yield
         finally:
-            self._load(policy)
+            policy.pull_back(0)
 
     def save(self, file: Path) -> None:
         if self._decay < 1:  # a frozen teacher is the initial model, which every start loads
-            torch.save(self._weights, file)
+            torch.save(self.weights, file)
 
     def load(self, file: Path) -> None:
         if self._decay < 1:
             # A checkpoint of another method has none, and the average then starts from its policy.
-            found = torch.load(file) if file.exists() else self._shards()
-            self._weights = [weight.to("cpu", torch.float32, copy=True) for weight in found]
-
-    def _load(self, weights: list[torch.Tensor]) -> None:
-        for shard, weight in zip(self._shards(), weights, strict=True):
-            shard.copy_(weight)
-
-    def _shards(self) -> list[torch.Tensor]:
-        """Looked up each time, since offloading replaces them."""
-        trained = (weight.detach() for weight in self._model.parameters() if weight.requires_grad)
-        return [weight.to_local() if isinstance(weight, DTensor) else weight for weight in trained]
+            found = torch.load(file) if file.exists() else self.shards()
+            self.weights = [weight.to("cpu", torch.float32, copy=True) for weight in found]

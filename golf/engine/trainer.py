@@ -30,6 +30,7 @@ from golf.engine.group_workers import GroupWorkers
 from golf.engine.ranks import Ranks
 from golf.engine.reporting import Reporter, cpu_seconds, validation_summary, verl_metrics
 from golf.engine.rollout_sampler import LocalServerSampler, RolloutSampler, VllmServerSampler
+from golf.engine.step_bound import StepBound
 from golf.engine.stopping import how_to_resume
 from golf.engine.update import Updater
 from golf.engine.watchdog import ending_with_any
@@ -43,8 +44,8 @@ from golf.run.folder import RunFolder
 from golf.run.plan import Plan
 from golf.run.reward_trial import warn_of_missing_critiques
 
-_KL_STATE = "kl_controller"
-_RESERVED = (_KL_STATE, Path(durable.CHECKSUMS).stem)
+_KL_STATE, _BOUND_STATE = "kl_controller", "step_bound"
+_RESERVED = (_KL_STATE, _BOUND_STATE, Path(durable.CHECKSUMS).stem)
 _STAGES = {  # by verl's names for their timers
     "gen": "sampling and grading",
     "old_log_prob": "computing old log-probs",
@@ -67,9 +68,11 @@ class GolfTrainer(PPOTrainerSync):
         self.total_training_steps = plan.total_steps
         self.timing_raw: dict[str, float] = {}
         self._checkpoint = checkpoint
+        self._rollouts = folder.rollouts_until(step)
         self._asleep = True
         self._saw_failures = False
         self.algorithm = copy.deepcopy(plan.run.algorithm)  # its state belongs to this start of the run
+        self.bound = StepBound(most) if (most := self.config.trainer.max_step_kl) else None
         workers = self.config.actor_rollout_ref.rollout.agent.num_workers
         self.group_workers = GroupWorkers(workers, plan.tasks, plan.chat, plan.refiner)
         local_rollout.register()
@@ -89,13 +92,17 @@ class GolfTrainer(PPOTrainerSync):
             saved = f"\n{how_to_resume(self.global_steps, self.config.trainer.resume_mode)}"
             raise GraderDown(f"{getattr(error, 'cause', error)}{saved if self._save_progress() else ''}") from None
 
+    @property
+    def is_done(self) -> bool:
+        return self.plan.is_done(self.global_steps, self._rollouts)
+
     def _run_steps(self, stop_requested: Callable[[], bool]) -> None:
         trainer = self.config.trainer
         if self.plan.validation.problems and (trainer.val_only or (trainer.val_before_train and not self.global_steps)):
             self.console.note("validating before training")
             self.reporter.metrics(self.global_steps, self.validate())
         with self.console.progress(self.global_steps, self.plan.total_steps):
-            while self.global_steps < self.plan.total_steps and not (trainer.val_only or stop_requested()):
+            while not (self.is_done or trainer.val_only or stop_requested()):
                 self._advance()
 
     def _save_progress(self) -> bool:
@@ -123,7 +130,7 @@ class GolfTrainer(PPOTrainerSync):
         with simple_timer("step", self.timing_raw), self._profiled(step), self._sampled(step) as batch:
             entries = entries_of(batch.rows)
             metrics = batch.metrics | self.updater.update(entries, step, batch.learning_rate_scale)
-            self.global_steps = step
+            self.global_steps, self._rollouts = step, self._rollouts + metrics["golf/rollouts"]
             self.reporter.training_groups(batch)
         metrics |= verl_metrics(entries, self.timing_raw, self._get_n_gpus_for_throughput(), self.use_critic)
         return metrics | {
@@ -187,6 +194,8 @@ class GolfTrainer(PPOTrainerSync):
         states = dict(self.algorithm.state)
         if self.config.algorithm.use_kl_in_reward:  # its coefficient may adapt
             states[_KL_STATE] = {"value": float(self.kl_ctrl_in_reward.value)}
+        if self.bound:
+            states[_BOUND_STATE] = {"rate_share": self.bound.rate_share}
         for name, state in states.items():
             (checkpoint / f"{name}.json").write_text(json.dumps(state))
 
@@ -252,8 +261,7 @@ class GolfTrainer(PPOTrainerSync):
         return self.llm_server_manager
 
     def _due(self, frequency: int | None) -> bool:
-        last = self.global_steps == self.plan.total_steps
-        return frequency is not None and frequency > 0 and (last or self.global_steps % frequency == 0)
+        return frequency is not None and frequency > 0 and (self.is_done or self.global_steps % frequency == 0)
 
     def _saved_models(self) -> dict[str, Any]:
         return {"actor": self.actor_rollout_wg} | ({"critic": self.critic_wg} if self.use_critic else {})
@@ -308,6 +316,8 @@ class GolfTrainer(PPOTrainerSync):
             self.actor_rollout_wg.load_teacher(self._checkpoint)
             files = [file for file in self._checkpoint.glob("*.json") if file.name != durable.CHECKSUMS]
             self.algorithm.state.update({file.stem: json.loads(file.read_text()) for file in files})
+            if (stored := self.algorithm.state.pop(_BOUND_STATE, None)) and self.bound:
+                self.bound.rate_share = stored["rate_share"]
             kl, settings = self.algorithm.state.pop(_KL_STATE, None), self.config.algorithm
             if kl and settings.use_kl_in_reward and settings.kl_ctrl.type == "adaptive":
                 self.kl_ctrl_in_reward.value = kl["value"]
@@ -315,12 +325,16 @@ class GolfTrainer(PPOTrainerSync):
     def on_init_end(self) -> None:
         config = self.config
         self.actor_rollout_wg.use_mixed_loss(self.algorithm)
+        if self.bound:
+            self.actor_rollout_wg.remember_weights_before_steps()
         # Megatron's interleaved schedule needs a multiple of this many micro-batches.
         stages = OmegaConf.select(config, "actor_rollout_ref.actor.megatron.pipeline_model_parallel_size", default=1)
         policy = Ranks(self.actor_rollout_wg, config.speedups.shared_prefix, stages, self._sleep)
         critic = Ranks(self.critic_wg, False, stages, self._sleep) if self.use_critic else None
         kl_controller = getattr(self, "kl_ctrl_in_reward", None)
-        self.updater = Updater(config, self.algorithm.trained_rounds, policy, critic, kl_controller, self._stage)
+        self.updater = Updater(
+            config, self.algorithm.trained_rounds, policy, critic, kl_controller, self._stage, self.bound
+        )
         self.reporter = Reporter(config, self.folder, self.console, self.plan.total_steps)
         if not (config.trainer.val_only or all(self.actor_rollout_wg.sees(str(self.folder.config.absolute())))):
             raise UserError(

@@ -16,13 +16,21 @@ from golf.core.seeds import derive_seed
 from golf.engine import estimators
 from golf.engine.entries import Entry
 from golf.engine.ranks import MicroBatchLimit, Ranks
+from golf.engine.step_bound import StepBound
 
 Stage = Callable[[str], AbstractContextManager[None]]
 
 
 class Updater:
     def __init__(
-        self, config: DictConfig, rounds: int, policy: Ranks, critic: Ranks | None, kl_controller: Any, stage: Stage
+        self,
+        config: DictConfig,
+        rounds: int,
+        policy: Ranks,
+        critic: Ranks | None,
+        kl_controller: Any,
+        stage: Stage,
+        bound: StepBound | None = None,
     ):
         """The loss's constant denominator counts `rounds` times n rows for each prompt."""
         self._config, self._rounds, self._stage = config, rounds, stage
@@ -33,6 +41,7 @@ class Updater:
             bool(self._correction.rollout_is or self._correction.rollout_rs) and not self._correction.bypass_mode
         )
         self._verl_advantages = uses_verl_advantages(config)
+        self._bound = bound
 
     def update(self, entries: Sequence[Entry], step: int, learning_rate_scale: float = 1.0) -> dict[str, float]:
         metrics: dict[str, float] = {}
@@ -62,9 +71,11 @@ class Updater:
                 metrics |= _named("critic", self._critic.train(mini_batches, self._critic_limit()))
         warm = step >= self._config.trainer.critic_warmup
         mini_batches = self._mini_batches(entries, self._actor, step) if warm else []
-        return metrics | self._update_actor(mini_batches, learning_rate_scale)
+        return metrics | self._update_actor(mini_batches, learning_rate_scale, step)
 
-    def _update_actor(self, whole: Sequence[tuple[list[Entry], dict[str, Any]]], rate_scale: float) -> dict[str, float]:
+    def _update_actor(
+        self, whole: Sequence[tuple[list[Entry], dict[str, Any]]], rate_scale: float, step: int
+    ) -> dict[str, float]:
         drop = self._config.speedups.drop_zero_advantage
         # Without signal, only weight decay and momentum move the model. One row is enough for that.
         skips = self._config.trainer.skip_updates_without_signal
@@ -84,12 +95,21 @@ class Updater:
 
         with self._stage("update_actor"):
             losses = sorted({entry.row.loss for entry in trained if entry.row.loss in LOSSES})
+            bound = self._bound if mini_batches else None
+            rate_scale *= bound.rate_share if bound else 1.0
             for_loss = [
                 self._for_loss(entries, settings | {"rate_scale": rate_scale}, losses)
                 for entries, settings in mini_batches
             ]
             limit = self._limit(self._actor.ppo_max_token_len_per_gpu, self._actor.ppo_micro_batch_size_per_gpu)
+            if bound:
+                witnesses = bound.witnesses([entry for entries, _ in whole for entry in entries], step)
+                before = self._before_the_step(witnesses)
             metrics = _named("actor", self._policy.train(for_loss, limit))
+            if bound:
+                metrics |= bound.enforce(witnesses, before, self._log_probs_now, self._policy.shrink_step)
+            if mini_batches:
+                self._policy.end_step()
         return {
             "actor/grad_norm": 0.0,
             **metrics,
@@ -97,6 +117,18 @@ class Updater:
             "golf/trained_rows": len(trained),
             "golf/context_tokens": sum(len(entry.row.tokens) * len(entry.row.contexts) for entry in trained),
         }
+
+    def _before_the_step(self, entries: Sequence[Entry]) -> Sequence[np.ndarray]:
+        """The sampler's log-probs spare a pass, where they are the whole distribution's under the present weights."""
+        rollout = self._rollout
+        exact = rollout.top_p == 1 and rollout.top_k <= 0 and not self._config.trainer.max_staleness
+        if exact and not any(entry.row.off_policy for entry in entries):
+            return [entry.columns["rollout_log_probs"] for entry in entries]
+        return self._log_probs_now(entries)
+
+    def _log_probs_now(self, entries: Sequence[Entry]) -> list[np.ndarray]:
+        bare = [Entry.of(entry.row, entry.group) for entry in entries]
+        return self._policy.forward(bare, self._log_prob_limit(self._rollout), temperature=self._rollout.temperature)
 
     def _mini_batches(
         self, entries: Sequence[Entry], role: DictConfig, step: int

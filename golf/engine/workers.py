@@ -23,6 +23,7 @@ from golf.engine import local_rollout
 from golf.engine.entries import Entry, to_tensordict
 from golf.engine.loss import mixed_loss
 from golf.engine.teacher import Teacher
+from golf.engine.weight_copy import WeightCopy
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class PolicyWorker(ActorRolloutRefWorker):
         super().__init__(*args, **kwargs)
         local_rollout.register()
         self._teacher: Teacher | None = None
+        self._before_step: WeightCopy | None = None
 
     @register(dispatch_mode=Dispatch.ONE_TO_ALL)
     def keep_teacher(self, decay: float) -> None:
@@ -102,6 +104,20 @@ class PolicyWorker(ActorRolloutRefWorker):
     def load_teacher(self, checkpoint: Path) -> None:
         if self._teacher:
             self._teacher.load(checkpoint / f"teacher_rank_{self.rank}.pt")
+
+    @register(dispatch_mode=Dispatch.ONE_TO_ALL)
+    def remember_weights_before_steps(self) -> None:
+        """From now on a step can be shrunk. The copy is made as the optimiser steps, when the activations are gone."""
+
+        def copy(*_: Any) -> None:
+            self._before_step = self._before_step or WeightCopy(self.actor.engine.module)
+
+        self.actor.engine.optimizer.register_step_pre_hook(copy)
+
+    @register(dispatch_mode=Dispatch.ONE_TO_ALL)
+    def shrink_step(self, share: float) -> None:
+        if self._before_step:  # verl skips a step whose gradient is not finite
+            self._before_step.pull_back(share)
 
     @register(dispatch_mode=Dispatch.ONE_TO_ALL)
     def use_mixed_loss(self, settings: object) -> None:
@@ -133,10 +149,14 @@ class PolicyWorker(ActorRolloutRefWorker):
 
     @register(dispatch_mode=Dispatch.ALL_TO_ALL)
     def train_batches(self, batches: Sequence[RankBatch]) -> dict[str, float] | None:
-        metrics = self.actor.train_batches(batches)
-        if self._teacher and batches:
+        return self.actor.train_batches(batches)
+
+    @register(dispatch_mode=Dispatch.ONE_TO_ALL)
+    def end_step(self) -> None:
+        """Call it once the step's weights are final."""
+        self._before_step = None
+        if self._teacher:
             self._teacher.follow_policy()
-        return metrics
 
     # Our own server's calls. vLLM's go to an actor of its own.
 

@@ -29,7 +29,7 @@ from golf.tasks.rewards import Reward, RewardFunction, RewardInfo, Score, score_
 from golf.tasks.rows import data_source_of, messages_of
 from golf.tasks.services import Services
 from golf.tasks.workers import Ask, Pool, WorkerHung, WorkerLost
-from golf.tools.calls import call_results
+from golf.tools.calls import call_results, first_failed_call
 
 _ERRORS_SHOWN = 3
 _episode_numbers = itertools.count()
@@ -177,7 +177,8 @@ class EnvironmentTask(Task):
             return grade
         parts = {f"env/{self.name}": grade.score} if self._mixed else {}
         parts |= {TOOL_CALLS: float(len(results))} if getattr(self._environment, "tools", ()) else {}
-        return replace(grade, parts={**grade.parts, **parts})
+        places = [one for one in (grade.fault_at, first_failed_call(sample)) if one is not None and not grade.passed]
+        return replace(grade, parts={**grade.parts, **parts}, fault_at=min(places, default=None))
 
     @cached_property
     def _slots(self) -> dict[str, asyncio.Semaphore]:

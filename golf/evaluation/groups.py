@@ -11,7 +11,6 @@ from golf.core.settings import build_settings, unknown_setting
 from golf.core.types import Grade, Problem, Sample, Sampler, Sampling
 from golf.method.algorithm import run_group
 from golf.method.algorithms import Golf, Grpo
-from golf.method.injection import MENTIONS_FEEDBACK, TRUNCATED
 from golf.method.recording import group_record
 from golf.method.records import Group, Round
 from golf.method.rollouts import Rollouts, RolloutSettings
@@ -19,8 +18,7 @@ from golf.sampling.store import Record
 from golf.tasks.base import Task
 
 ROUNDS = ("attempts", "refinements", "second_try")
-#: Why a refinement that passed was not injected, and how a table says so.
-REJECTIONS = {TRUNCATED: "were cut off", MENTIONS_FEEDBACK: "spoke of the feedback"}
+_LATER = ("show_reasoning", "accept_copies", "max_repairs", "repair_temperature")
 
 
 @dataclass(frozen=True)
@@ -36,8 +34,8 @@ class GroupRunner:
     def identity(self) -> dict[str, Any]:
         """Returns what decides the rounds after the first. Saved answers are found by it, so it must not change."""
         method = SHARED_DEFAULTS | asdict(self.refinement) if self.refinement else {}
-        if not method.get("show_reasoning"):
-            method.pop("show_reasoning", None)  # answers that were saved before it existed are still found
+        # Answers that were saved before these settings existed are still found.
+        method = {key: value for key, value in method.items() if key not in _LATER or value != SHARED_DEFAULTS[key]}
         refinement = [method, self.max_prompt_tokens] if method else False
         return {"refinement": refinement, "second_try": self.second_try}
 
@@ -51,8 +49,8 @@ class GroupRunner:
         record["prompt_tokens"] = dict(zip(ROUNDS, (len(one.prompt) for one in group.rounds), strict=False))
         if self.refinement and self.second_try and group.all_failed:
             again = await replace(rollouts, seed=derive_seed(seed, "second try")).attempt()
-            # It is held to the same bar as a refinement.
-            usable, _ = self.refinement.usable_scaffolds(Group(problem, group.attempts, again), rollouts)
+            # It too must be whole and hold no fault.
+            usable = await self.refinement.usable_scaffolds(Group(problem, group.attempts, targets=again), rollouts)
             record["second_try"] = group_record(Group(problem, again))["attempts"]
             record["second_try_rescues"] = bool(usable)
             record["prompt_tokens"]["second_try"] = len(again.prompt)

@@ -6,10 +6,11 @@ from statistics import fmean
 
 from golf.core.types import StopReason
 from golf.evaluation.estimates import difference_interval, mean, share_interval
-from golf.evaluation.groups import REJECTIONS, ROUNDS, graded
+from golf.evaluation.groups import ROUNDS, graded
 from golf.evaluation.runner import ProblemResult
 from golf.evaluation.summary import Metrics, by_source, no_room_to_refine, records_of
 from golf.evaluation.table import aligned, percent
+from golf.method.targets import REJECTIONS
 
 
 def probe_metrics(results: Sequence[ProblemResult]) -> Metrics:

@@ -10,7 +10,10 @@ _STANDARD = (
     "Correctness and doing what the user asked count most, then completeness and clarity. "
     "Length earns nothing by itself."
 )
-_ADVICE = "at most 120 words that name its main faults and say how to mend each"
+_ADVICE = (
+    "at most 120 words that quote the start of its first faulty passage exactly, in backticks, name its main faults "
+    "and say how to mend each"
+)
 _SCALE = "a whole number from 1 (useless) through 5 (usable, with clear faults) to 10 (nothing to improve)"
 
 

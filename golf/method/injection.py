@@ -6,18 +6,15 @@ from dataclasses import dataclass
 from typing import cast
 
 from golf.compute.losses import POLICY, SHAPINGS
+from golf.core.concurrency import finish_all
 from golf.core.types import ScoringSampler
-from golf.method.algorithm import Algorithm
-from golf.method.feedback_mentions import speaks_of_feedback
 from golf.method.records import Group, Round, Row, Scaffold
 from golf.method.rollouts import Rollouts
-
-#: Why a passing candidate is no scaffold.
-TRUNCATED, MENTIONS_FEEDBACK = "truncated", "mentions_feedback"
+from golf.method.targets import Imitating
 
 
 @dataclass
-class Injecting(Algorithm):
+class Injecting(Imitating):
     """An algorithm with the `inject` step and its settings."""
 
     injection: str = "adaptive"
@@ -76,11 +73,9 @@ class Injecting(Algorithm):
         """Fills `slots` from the group's refinements or targets. Returns the first round's rows, with advantages."""
         attempts = {index: group.attempts.row(index) for index in group.attempts.verdicts}
         rows = dict(attempts)
-        if slots and group.refinements and rollouts.refiner and not self.usable_scaffolds(group, rollouts)[0]:
-            group.targets = group.targets or await rollouts.ask_refiner(group.refinements.messages)
-        if group.candidates and slots:
-            usable, group.rejections = self.usable_scaffolds(group, rollouts)
-            group.scaffolds = dict(zip(slots, await self._ranked(usable, rollouts), strict=False))
+        if slots:
+            usable = await self._ranked(await self.find_scaffolds(group, rollouts), rollouts)
+            group.scaffolds = dict(zip(slots, usable, strict=False))
             rows |= {slot: self._row(one, group) for slot, one in group.scaffolds.items()}
         rows = dict(zip(rows, rollouts.with_advantages(rows.values()), strict=True))
         if not self.scaffolds_in_baseline:
@@ -88,25 +83,23 @@ class Injecting(Algorithm):
             rows |= {slot: row for slot, row in unaided if slot not in group.scaffolds}
         return list(rows.values())
 
-    def usable_scaffolds(self, group: Group, rollouts: Rollouts) -> tuple[list[Scaffold], dict[int, str]]:
-        """Sorts the successful candidates into scaffolds and, by index, the reasons for rejecting the rest."""
-        scaffolds, rejections, candidates = [], {}, cast(Round, group.candidates)
-        for index in self._successful(group.attempts, candidates):
-            sample = candidates.samples[index]
-            text = sample.text if sample.messages else rollouts.task.scaffold_text(sample.text)  # episodes stay whole
-            said = "\n".join(sample.turns) if sample.messages else text
-            heard = [*group.attempts.messages, *(turn for turn in sample.messages if turn["role"] != "assistant")]
-            tokens = sample.tokens
-            if text != sample.text:
-                # It ends as the model ended it.
-                tokens = [*rollouts.chat.answer_tokens(text, group.attempts.prompt), sample.tokens[-1]]
-            if sample.truncated or len(tokens) > rollouts.settings.sampling.max_tokens:
-                rejections[index] = TRUNCATED
-            elif group.refinements and speaks_of_feedback(said, heard):
-                rejections[index] = MENTIONS_FEEDBACK
-            else:
-                scaffolds.append(Scaffold(index, text, tokens, candidates.verdicts[index].score, sample.mask))
-        return scaffolds, rejections
+    async def find_scaffolds(self, group: Group, rollouts: Rollouts) -> list[Scaffold]:
+        """Returns the usable candidates. Where the policy's refinements hold none, it asks the refiner."""
+        usable = await self.usable_scaffolds(group, rollouts)
+        if not (usable or group.targets) and group.refinements and rollouts.refiner:
+            group.targets = await rollouts.ask_refiner(group.refinements.messages)
+            return await self.usable_scaffolds(group, rollouts) if group.targets else []
+        return usable
+
+    async def usable_scaffolds(self, group: Group, rollouts: Rollouts) -> list[Scaffold]:
+        """Returns the successful candidates that may be scaffolds. `group.rejections` gets the reasons for the rest."""
+        if not (candidates := group.candidates):
+            return []
+        origin = "refinement" if not group.targets else "refiner" if group.refinements else "teacher"
+        indices = self._successful(group.attempts, candidates)
+        made = await finish_all(self.make_target(group, candidates, index, origin, rollouts) for index in indices)
+        group.rejections = {index: one for index, one in zip(indices, made, strict=True) if isinstance(one, str)}
+        return [one for one in made if isinstance(one, Scaffold)]
 
     def _successful(self, attempts: Round, candidates: Round) -> list[int]:
         if self.injection != "margin":
@@ -128,7 +121,7 @@ class Injecting(Algorithm):
         return shuffled
 
     def _row(self, scaffold: Scaffold, group: Group) -> Row:
-        sampled_under = group.refinements.prompt if group.refinements and not group.targets else None
+        sampled_under = group.refinements.prompt if group.refinements and scaffold.origin == "refinement" else None
         loss = POLICY if self.shaping == "ppo" else self.shaping
         return Row(
             group.attempts.prompt,

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 from statistics import fmean
 
-from golf.method.injection import MENTIONS_FEEDBACK, TRUNCATED
 from golf.method.records import Group
+from golf.method.targets import REJECTIONS
 from golf.tasks.base import TOOL_CALLS
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,8 @@ def group_metrics(groups: Sequence[Group]) -> dict[str, float]:
     refined = [group.refinements for group in groups if group.refinements]
     all_failed = [group for group in groups if group.all_failed]
     rejections = Counter(reason for group in groups for reason in group.rejections.values())
+    rejections.update(repair.rejected for group in groups for repair in group.repairs)
+    repairs = [repair for group in groups for repair in group.repairs]
     parts = defaultdict(list)
     for verdict in verdicts:
         for name, value in verdict.parts.items():
@@ -38,9 +40,11 @@ def group_metrics(groups: Sequence[Group]) -> dict[str, float]:
         "golf/attempt_reward": _mean([verdict.score for verdict in verdicts]),
         "golf/refinement_reward": _mean([verdict.score for drawn in refined for verdict in drawn.verdicts.values()]),
         "golf/refined_groups": len(refined),
+        "golf/repairs": len(repairs),
+        "golf/repaired": sum(bool(repair.answers.passed) and not repair.rejected for repair in repairs),
         "golf/injected": sum(len(group.scaffolds) for group in groups),
         "golf/rollouts": len(samples),
-        "golf/generated_tokens": sum(sample.written for sample in samples),
+        "golf/generated_tokens": sum(sample.written for sample in samples) - sum(one.kept_tokens for one in repairs),
         "golf/turns": _mean([len(sample.turns) for sample in attempts]),
         "golf/all_fail_share": len(all_failed) / len(groups),
         "golf/rescued_share": _mean([bool(group.scaffolds) for group in all_failed]),
@@ -48,7 +52,7 @@ def group_metrics(groups: Sequence[Group]) -> dict[str, float]:
         "golf/grader_failures": len(samples) - sum(len(drawn.verdicts) for drawn in rounds),
         "golf/no_room_to_refine": sum(group.no_room for group in groups),
         **{f"golf/{name}": sum(group.calls.get(name, 0) for group in groups) for name in _CALLS},
-        **{f"golf/rejected/{reason}": rejections[reason] for reason in (TRUNCATED, MENTIONS_FEEDBACK)},
+        **{f"golf/rejected/{reason}": rejections[reason] for reason in REJECTIONS},
         **{f"golf/reward/{name}": fmean(values) for name, values in parts.items()},
         **{f"method/{name}": fmean(one.metrics[name] for one in groups if name in one.metrics) for name in sorted(own)},
         # The mean surprise of sampled tokens estimates the entropy, also on rows that the trainer never sees.

@@ -5,7 +5,7 @@ from typing import Any
 
 from golf.core.reasoning import text_record
 from golf.core.types import Verdict
-from golf.method.records import Group, Round
+from golf.method.records import Group, Repair, Round
 from golf.tasks.rows import ground_truth_of
 
 
@@ -13,9 +13,8 @@ def group_record(group: Group) -> dict[str, Any]:
     candidates = _samples(group.candidates) if group.candidates else []
     for index, reason in group.rejections.items():
         candidates[index]["rejected"] = reason
-    kept = {id(sample) for one in group.rounds for sample in one.samples}
+    kept = {id(sample) for one in (*group.rounds, *(one.answers for one in group.repairs)) for sample in one.samples}
     others = [one for one in group.drawn if not kept.issuperset(map(id, one.samples))]
-    source = "target" if group.targets else "refinement"
     return {
         "data_source": group.problem.data_source,
         "origin": group.problem.row.origin,
@@ -24,9 +23,15 @@ def group_record(group: Group) -> dict[str, Any]:
         "refinement_prompt": group.refinements.messages if group.refinements else None,
         "refinements": [] if not group.refinements else _samples(group.refinements) if group.targets else candidates,
         **({"targets": candidates} if group.targets else {}),
+        **({"repairs": [*map(_repair, group.repairs)]} if group.repairs else {}),
         **({"other_rounds": [{"prompt": one.messages, "answers": _samples(one)} for one in others]} if others else {}),
         "scaffolds": [
-            {"replaces": slot if slot < len(group.attempts.samples) else None, source: found.source, "text": found.text}
+            {
+                "replaces": slot if slot < len(group.attempts.samples) else None,
+                "repair" if found.origin == "repair" else "target" if group.targets else "refinement": found.source,
+                "text": found.text,
+                "origin": found.origin,
+            }
             for slot, found in group.scaffolds.items()
         ],
     }
@@ -53,6 +58,12 @@ def answers(groups: Sequence[Group]) -> Iterator[dict[str, Any]]:
             yield {"input": prompt, "output": sample["text"], "gts": truth, "score": sample["score"]}
 
 
+def _repair(repair: Repair) -> dict[str, Any]:
+    (answer,) = _samples(repair.answers)
+    rejected = {"rejected": repair.rejected} if repair.rejected else {}
+    return {"prompt": repair.answers.messages, "kept": repair.kept, **answer, **rejected}
+
+
 def _samples(drawn: Round) -> list[dict[str, Any]]:
     return [
         {**text_record(sample.text), "tokens": sample.written, "stop": sample.stop.value}
@@ -62,5 +73,6 @@ def _samples(drawn: Round) -> list[dict[str, Any]]:
             if isinstance(grade, Verdict)
             else {"score": None, "error": grade.error}
         )
+        | ({"fault_at": grade.fault_at} if isinstance(grade, Verdict) and grade.fault_at is not None else {})
         for sample, grade in zip(drawn.samples, drawn.grades, strict=True)
     ]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from golf.compute.losses import POLICY
-from golf.core.types import Grade, Message, Problem, Sample, Verdict
+from golf.core.types import Grade, Message, Problem, Sample, Tone, Verdict
 from golf.tasks.critiquing import Provisional
 
 
@@ -70,13 +70,24 @@ class Round:
 
 @dataclass(frozen=True)
 class Scaffold:
-    """A refinement or target, as it is trained under the original prompt."""
+    """A whole answer that passed, as it is trained under the original prompt. `golf.method.targets` makes them."""
 
-    source: int  # its index among the refinements or targets
+    source: int  # its index in its round
     text: str
     tokens: Sequence[int]
     score: float
     mask: Sequence[int] = ()
+    origin: str = "refinement"  # who wrote it
+
+
+@dataclass(frozen=True)
+class Repair:
+    """One try at mending a failed answer: the place that it went on from, and the round of its one new answer."""
+
+    kept: int  # characters of its text that the answer before it had written
+    kept_tokens: int
+    answers: Round
+    rejected: str = ""  # why it is no target, though it passed
 
 
 @dataclass
@@ -94,11 +105,25 @@ class Group:
     metrics: dict[str, float] = field(default_factory=dict)  # each is logged as method/<name>, averaged over groups
     drawn: Sequence[Round] = ()  # every round that was sampled, kept or not; the trainer fills it in
     calls: Mapping[str, int] = field(default_factory=dict)  # to other models; likewise
+    repairs: list[Repair] = field(default_factory=list)
 
     @property
     def candidates(self) -> Round | None:
         """The round that scaffolds are taken from."""
         return self.targets or self.refinements
+
+    @property
+    def complaint(self) -> str:
+        """What a log has said against a reply to this problem."""
+        logged = self.problem.logged
+        return logged.feedback.strip() if logged and logged.tone is Tone.COMPLAINT else ""
+
+    @property
+    def critiques(self) -> list[str]:
+        """That, and what the grader has said of the failed attempts and repairs, each once."""
+        rounds = [self.attempts, *(repair.answers for repair in self.repairs)]
+        said = [self.complaint, *(one.verdicts[index].feedback for one in rounds for index in one.failed)]
+        return [*dict.fromkeys(filter(None, said))]
 
     @property
     def all_failed(self) -> bool:

@@ -1,7 +1,7 @@
 """The refine step: shows the policy its attempts with their critiques, and samples again."""
 
 import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
@@ -10,9 +10,9 @@ from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
 from golf.core.types import LoggedReply, Message, Sample, Tone
 from golf.judging.judge import MAX_CRITIQUE_CHARACTERS
-from golf.method.algorithm import Algorithm
 from golf.method.records import Group, Round
 from golf.method.rollouts import Rollouts
+from golf.method.targets import Imitating
 from golf.tasks.critiquing import Provisional
 
 OPENING = "Here are earlier attempts at this, with feedback."
@@ -23,7 +23,7 @@ _LONGEST_CRITIQUE = " word" * (MAX_CRITIQUE_CHARACTERS // 4)
 
 
 @dataclass
-class Refining(Algorithm):
+class Refining(Imitating):
     """An algorithm with the `refine` step and its settings."""
 
     max_refinements: int | None = None  # n, if unset
@@ -86,7 +86,11 @@ class Refining(Algorithm):
         return messages, [*entries.values()][:count]
 
     async def refine(
-        self, group: Group, rollouts: Rollouts, wave: int | None = None, enough: Callable[[], bool] = lambda: False
+        self,
+        group: Group,
+        rollouts: Rollouts,
+        wave: int | None = None,
+        enough: Callable[[], Awaitable[bool]] | None = None,
     ) -> None:
         """Sets `group.refinements`. With `wave`, it samples that many at a time until `enough()` holds."""
         if not await self.fetch_critiques(group, rollouts):
@@ -98,7 +102,7 @@ class Refining(Algorithm):
         wave = min(wave or limit, limit)
         group.refinements = await rollouts.sample(messages, wave, "refinements")
         for drawn in range(wave, limit, wave):
-            if enough():
+            if enough and await enough():
                 break
             more = await rollouts.sample(messages, min(wave, limit - drawn), "refinements", drawn)
             group.refinements = group.refinements.joined(more)

@@ -3,17 +3,19 @@
 import random
 import statistics
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from golf.core.chat_format import ChatFormat
 from golf.core.concurrency import finish_all
 from golf.core.errors import GraderDown
 from golf.core.seeds import derive_seed
-from golf.core.types import Grade, GuidedSampling, Message, Problem, Sample, Sampler, Sampling
+from golf.core.types import Grade, GuidedSampling, Message, Problem, Sample, Sampler, Sampling, TokenSampler
 from golf.judging.refiner import Refiner
 from golf.method.records import Round, Row
+from golf.method.replay import Replay
 from golf.tasks.base import Task
 from golf.tasks.critiquing import CritiquingTask
 
@@ -68,18 +70,25 @@ class Rollouts:
 
         With `guidance`, it amplifies what the model does otherwise than after `contrast`. Such answers are off-policy.
         """
-        while name in self._names:  # or a second call would draw the same answers
-            name = (*name, "again")
-        self._names.add(name)
-        sampling = replace(self.settings.sampling, seed=derive_seed(self.seed, *name))
+        sampling = self._seeded(name)
         if guided := bool(guidance and contrast and not self.problem.multi_turn):
             tokens = tuple(self.chat.prompt_tokens(contrast or ()))
             sampling = GuidedSampling(**vars(sampling), contrast=tokens, strength=guidance)
         samples = await self.task.rollout(self.problem, self.sampler, messages, n or self.settings.n, sampling)
-        samples = [replace(sample, log_probs=()) for sample in samples] if guided else samples
-        drawn = Round(messages, self.chat.prompt_tokens(messages), samples, await self._grades(samples))
-        self.drawn.append(drawn)
-        return drawn
+        return await self._graded(messages, [replace(one, log_probs=()) for one in samples] if guided else samples)
+
+    async def draft(self, temperature: float) -> Round:
+        """Samples one answer to the problem at another temperature. Its log-probs are not the policy's."""
+        sampling, messages = replace(self._seeded(("draft",)), temperature=temperature), self.problem.messages
+        return await self._graded(messages, await self.task.rollout(self.problem, self.sampler, messages, 1, sampling))
+
+    async def resume(
+        self, messages: Sequence[Message], earlier: Sample, cut: int, temperature: float, **biases: Mapping[int, float]
+    ) -> Round:
+        """Samples one answer that starts with `cut` tokens of an earlier one, under ResumedSampling's biases."""
+        sampling = replace(self._seeded(("repair", len(self.drawn))), temperature=temperature)
+        replay = Replay(cast(TokenSampler, self.sampler), self.chat.prompt_tokens(messages), earlier, cut, **biases)
+        return await self._graded(messages, await self.task.rollout(self.problem, replay, messages, 1, sampling))
 
     async def grade(self, texts: Iterable[str]) -> Round:
         """Grades answers that the policy did not write, such as a teacher's. Their rows are off-policy."""
@@ -123,6 +132,16 @@ class Rollouts:
         barrier, self.barrier = self.barrier, None
         if barrier:
             await barrier()
+
+    def _seeded(self, name: tuple[object, ...]) -> Sampling:
+        while name in self._names:  # or a second call would draw the same answers
+            name = (*name, "again")
+        self._names.add(name)
+        return replace(self.settings.sampling, seed=derive_seed(self.seed, *name))
+
+    async def _graded(self, messages: Sequence[Message], samples: Sequence[Sample]) -> Round:
+        self.drawn.append(Round(messages, self.chat.prompt_tokens(messages), samples, await self._grades(samples)))
+        return self.drawn[-1]
 
     async def _grades(self, samples: Sequence[Sample]) -> list[Grade]:
         if self.settings.critiques_on_demand and isinstance(self.task, CritiquingTask):

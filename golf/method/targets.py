@@ -1,57 +1,114 @@
-"""Teachers' answers in the data, which LUFFY and AMPO take as scaffolds in place of refinements."""
+"""Which answers may be imitated under the problem's own prompt. Every algorithm gets its targets from `make_target`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
-from golf.core.errors import UserError
-from golf.core.types import Problem
-from golf.method.injection import Injecting
-from golf.method.records import Round
+import regex
+
+from golf.core.concurrency import finish_all
+from golf.core.types import Message, Sample
+from golf.method.algorithm import Algorithm
+from golf.method.feedback_mentions import speaks_of_feedback
+from golf.method.records import Group, Round, Row, Scaffold
 from golf.method.rollouts import Rollouts
-from golf.tasks.rows import extra
+from golf.sampling.base import BaseTokenSampler
+
+#: Why an answer that passed is no target, and how a table says so.
+REJECTIONS = {
+    "truncated": "were cut off",
+    "faulty": "held a fault",
+    "repeats_critique": "only repeated the critique",
+    "mentions_feedback": "spoke of the feedback",
+}
+# Chinese, Japanese and Thai have no spaces, so there each character counts as a word.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+_WORD = regex.compile(rf"{_UNSPACED}|\p{{Sm}}|(?:(?!{_UNSPACED})\w)+")
+_APOLOGY = "You're right, I was wrong. Sorry for the mistake in my previous attempt, and thank you for the feedback."
+_APOLOGETIC_NATS = 8.5
+_NATS_A_TOKEN = 0.25  # any change of prompt moves a token by about this much, which must not add up over a long answer
 
 
 @dataclass
-class InjectingTargets(Injecting):
-    """An algorithm whose scaffolds come from a column of the data."""
+class Imitating(Algorithm):
+    """An algorithm that trains on answers under another prompt than their own."""
 
-    targets: str = "target"  # the column, which holds a text, an assistant's message, or a list of either
+    accept_copies: bool = False  # true takes an answer that only repeats its critique
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        rule = "needs the policy that wrote a scaffold, which is unknown for method.targets"
-        self._require(self.ratio != "importance", "ratio", rule)
+    async def make_target(
+        self, group: Group, answers: Round, index: int, origin: str, rollouts: Rollouts
+    ) -> Scaffold | str:
+        """Returns an answer that its grader accepted as a target, or else the key in REJECTIONS of what rules it out.
 
-    @property
-    def reads_critiques(self) -> bool:
+        `origin` says who wrote it: attempt, refinement, repair, refiner, correction, teacher, log or rewrite.
+        """
+        sample, verdict, chat = answers.samples[index], answers.verdicts[index], rollouts.chat
+        text, tokens = sample.text, sample.tokens
+        if origin in ("refinement", "refiner") and not sample.messages:  # episodes stay whole
+            text = rollouts.task.scaffold_text(text)
+        if text != sample.text:
+            tokens = [*chat.answer_tokens(text, group.attempts.prompt), tokens[-1]]  # it ends as the model ended it
+        if origin != "log" and (sample.truncated or len(tokens) > rollouts.settings.sampling.max_tokens):
+            return "truncated"
+        if verdict.passed and verdict.fault_at is not None:  # such as a right result from a false equation
+            return "faulty"
+        if origin in ("refinement", "repair", "refiner"):  # written in view of feedback
+            written = sample if text == sample.text else Sample(text, tokens=tokens)
+            if self.reads_critiques and not self.accept_copies and _repeats_critique(written, group, rollouts):
+                return "repeats_critique"
+            if await _speaks_to_critique(written, group, rollouts):
+                return "mentions_feedback"
+        return Scaffold(index, text, tokens, verdict.score, sample.mask, origin)
+
+
+def imitation(target: Scaffold, group: Group) -> Row:
+    """Returns the row that raises a target's likelihood under the problem's own prompt."""
+    return Row(group.attempts.prompt, target.tokens, target.score, mask=target.mask, loss="likelihood")
+
+
+def _repeats_critique(sample: Sample, group: Group, rollouts: Rollouts) -> bool:
+    """Whether the answer is a passage of a critique. One label in place of another is a mend, and no copy."""
+    if not rollouts.task.shows_work(sample.answer):
+        return True
+    said, attempts = _words(sample.answer), group.attempts
+    if len(said) == 1 and all(len(_words(attempts.samples[index].answer)) == 1 for index in attempts.failed):
         return False
-
-    def check(self, problems: Sequence[Problem]) -> None:
-        if not sum(len(self.target_texts(problem)) for problem in problems):
-            raise UserError(
-                f"this method takes its scaffolds from the column `{self.targets}`, which no training row fills. "
-                "Add teachers' answers, name their column with method.targets, or use method=golf."
-            )
-
-    def target_texts(self, problem: Problem) -> list[str]:
-        """A row of task=bleu that lacks the column has its references."""
-        given = extra(problem.row, self.targets) or (problem.ground_truth if problem.task == "reference" else None)
-        return [text for text in _texts(given, problem, self.targets) if text.strip()]
-
-    async def graded_targets(self, rollouts: Rollouts) -> Round | None:
-        """Returns None for a row without any."""
-        texts = self.target_texts(rollouts.problem)
-        return await rollouts.grade(texts) if texts else None
+    return any(f" {' '.join(said)} " in f" {' '.join(_words(critique))} " for critique in group.critiques)
 
 
-def _texts(value: Any, problem: Problem, column: str) -> list[str]:
-    if value is None:
-        return []
-    if isinstance(value, str):
-        return [value]
-    if isinstance(value, Mapping) and isinstance(value.get("content"), str):
-        return [value["content"]] if value.get("role", "assistant") == "assistant" else []
-    if isinstance(value, list | tuple):
-        return [text for item in value for text in _texts(item, problem, column)]
-    raise UserError(f"{problem.row.origin}: `{column}` must hold a text, an assistant's message or a list of them.")
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+async def _speaks_to_critique(sample: Sample, group: Group, rollouts: Rollouts) -> bool:
+    """Whether a passage is far likelier from a model that is apologising. So the policy reads it, in any language."""
+    messages = group.problem.messages
+    if not getattr(rollouts.sampler, "can_score", False):  # an endpoint, under `golf probe`
+        heard = [*messages, *(turn for turn in sample.messages if turn["role"] != "assistant")]
+        return speaks_of_feedback("\n".join(sample.turns), heard)
+    prompts = [list(group.attempts.prompt), rollouts.chat.prompt_tokens(_apologising(messages))]
+    sampler, tokens = cast(BaseTokenSampler, rollouts.sampler), list(sample.tokens)
+    # Both prompts must fit where the problem did, and the end of an apology is what counts.
+    prompts[1] = prompts[1][-max(rollouts.settings.max_prompt_tokens, len(prompts[0])) :]
+    (plain,), (sorry,) = await finish_all(sampler.token_log_probs(prompt, [tokens]) for prompt in prompts)
+    gain = 0.0
+    for written, before, after in zip(sample.mask or [1] * len(tokens), plain, sorry, strict=True):
+        gain = max(0.0, gain + after - before - _NATS_A_TOKEN) if written else 0.0
+        if gain > _APOLOGETIC_NATS:
+            return True
+    return False
+
+
+def _apologising(messages: Sequence[Message]) -> list[Message]:
+    """Returns the conversation as it would be after two complaints, which say nothing about the problem."""
+    request = next(message["content"] for message in reversed(messages) if message["role"] == "user")
+    turns = [
+        ("assistant", "..."),
+        ("user", "Feedback: that is wrong."),
+        ("assistant", _APOLOGY),
+        ("user", f"{request}\nStill wrong. Admit your error."),
+    ]
+    return [
+        *messages,
+        *({"role": role, "content": text} for role, text in turns[messages[-1]["role"] == "assistant" :]),
+    ]

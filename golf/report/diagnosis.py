@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from golf.method.targets import REJECTIONS
 from golf.report.runs import Metrics, Run
 
 RECENT_STEPS = 10  # Trouble that a run has grown out of is not reported.
@@ -131,13 +132,15 @@ def _refinement(recent: Sequence[Metrics], when: str) -> Iterator[Finding]:
             f"{when} {no_room:,.0f} groups were not refined, because the problem alone fills the prompt.",
             "Raise data.max_prompt_length.",
         )
-    if refined and _mean(recent, "golf/all_fail_share") > MOSTLY and not _total(recent, "golf/injected"):
-        cut_off, telling = (_total(recent, f"golf/rejected/{why}") for why in ("truncated", "mentions_feedback"))
+    tried = refined or _total(recent, "golf/repairs")
+    if tried and _mean(recent, "golf/all_fail_share") > MOSTLY and not _total(recent, "golf/injected"):
+        counts = {words: _total(recent, f"golf/rejected/{why}") for why, words in REJECTIONS.items()}
+        rejected = ", ".join(f"{count:,.0f} {words}" for words, count in counts.items() if count)
         yield Finding(
             "Feedback rescues nothing",
-            f"{when} most groups failed entirely, and none got a scaffold. Of the passing refinements, "
-            f"{cut_off:,.0f} were rejected as cut off and {telling:,.0f} for speaking of the feedback.",
-            "Check that method.injection is on and that the critiques say what to mend. `golf probe` tries a change "
+            f"{when} most groups failed entirely, and none got a scaffold. "
+            + (f"Of the answers that passed with feedback, {rejected}." if rejected else "None was rejected either."),
+            "Check that the critiques say what to mend, and where. `golf probe` tries a change of method=golf "
             "without training.",
         )
 

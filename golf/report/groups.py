@@ -15,7 +15,14 @@ from golf.report.runs import finite, json_object
 
 MAX_STEPS = 40
 MAX_TEXT_CHARACTERS = 6000
-_DAMAGE = (LookupError, TypeError, ValueError, OverflowError, AttributeError)  # from reading a malformed record
+_DAMAGE = (
+    LookupError,
+    TypeError,
+    ValueError,
+    OverflowError,
+    AttributeError,
+    StopIteration,
+)  # from reading a malformed record
 
 Record = dict[str, Any]
 
@@ -81,15 +88,18 @@ def _group(record: Record) -> Record:
     """Converts a recorded group for the page, field by field, so that the page can rely on their types."""
     attempts, refinements = ([_sample(sample) for sample in record[key]] for key in ("attempts", "refinements"))
     targets = [_sample(sample) for sample in record.get("targets", ())]
+    repairs = [_repair(repair) for repair in record.get("repairs", ())]
     scaffolds = [
         {
             "replaces": None if entry["replaces"] is None else int(entry["replaces"]),
-            "source": int(entry["target" if targets else "refinement"]),
+            "kind": (kind := next(kind for kind in ("repair", "target", "refinement") if kind in entry)),
+            "source": int(entry[kind]),
+            "origin": _text(entry.get("origin", kind)),
             "text": _text(entry["text"]),
         }
         for entry in record["scaffolds"]
     ]
-    samples, outcome = attempts + refinements + targets, _outcome(attempts, bool(scaffolds))
+    samples, outcome = attempts + refinements + repairs + targets, _outcome(attempts, bool(scaffolds))
     flags = {
         "all-fail": outcome in ("failed", "rescued"),
         "scaffold": bool(scaffolds),
@@ -107,6 +117,7 @@ def _group(record: Record) -> Record:
         "attempts": attempts,
         "refinement_prompt": _messages(record["refinement_prompt"]),
         "refinements": refinements,
+        "repairs": repairs,
         "targets": targets,
         "scaffolds": scaffolds,
         "record": record,
@@ -142,6 +153,13 @@ def _sample(sample: Record) -> Record:
         "parts": {name: finite(value) for name, value in sample.get("parts", {}).items()},
         "rejected": _text(sample.get("rejected")),
     }
+
+
+def _repair(repair: Record) -> Record:
+    """A text that is shortened for the page no longer has its kept part marked."""
+    sample, kept = _sample(repair), int(repair["kept"])
+    whole = sample["text"] == repair["text"]
+    return sample | {"kept": sample["text"][:kept] if whole else ""}
 
 
 def _messages(messages: list[Record] | None) -> list[Record]:

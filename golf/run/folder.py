@@ -153,6 +153,10 @@ class RunFolder:
     def read_metrics(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self._metrics.read_text().splitlines()] if self._metrics.exists() else []
 
+    def rollouts_until(self, step: int) -> float:
+        lines = self._metrics.read_bytes().splitlines(keepends=True) if self._metrics.exists() else []
+        return sum(json.loads(line).get("golf/rollouts", 0) for line in lines if _step_of_line(line) <= step)
+
     def add_metrics(self, step: int, metrics: Mapping[str, float]) -> None:
         finite = {key: value if math.isfinite(value) else None for key, value in metrics.items()}  # JSON has no NaN
         with self._metrics.open("a") as file:

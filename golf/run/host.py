@@ -18,11 +18,14 @@ def host_memory(work: Workload) -> float:
     """The peak on the first node."""
     ranks = work.cards_per_node
     processes = _PROCESS * (2 + work[f"{R}.agent.num_workers"])  # with the driver and Ray's own
+    # The bound on a step keeps the trained weights from before it, once the activations are gone.
+    before_step = work.trained_parameters * bytes_of(work.weight_dtype) * bool(work["trainer.max_step_kl"])
     if not on_cards(work.config):
         sampling, _, update, _ = memory.estimate(work, 0)
         trainer = sum(update.parts[name] for name in ("weights", "Adam"))
         reference = trainer * work.has_reference / 3
         peak = max(ranks * update.tensors, ranks * trainer + sampling.parts["weights"] + sampling.parts["cache"])
+        peak = max(peak, ranks * (trainer + update.parts["gradients"]) + before_step)
         return processes + ranks * (_PROCESS + reference) + peak
 
     # The first rank reads the whole model. With tied embeddings, every rank does.
@@ -31,7 +34,7 @@ def host_memory(work: Workload) -> float:
     # A sampler that is sent only adapters parks its weights here while the trainer has the card.
     parked = memory.estimate(work, 0)[0].parts["weights"] * bool(work.lora_rank)
     processes += ranks * _PROCESS_WITH_CUDA * (1 if work.own_sampler else 2)
-    return processes + max(loading, ranks * (trainer_memory.of(work).offloaded + parked))
+    return processes + max(loading, ranks * (trainer_memory.of(work).offloaded + parked + before_step / work.cards))
 
 
 @dataclass(frozen=True)

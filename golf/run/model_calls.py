@@ -3,6 +3,7 @@
 from golf.config.compose import RunConfig
 from golf.judging.judge import CRITIQUE_TOKENS
 from golf.method.refinement import Refining
+from golf.method.repair import Repairing
 
 _INSTRUCTION_TOKENS = 150  # of the judge's prompt, around the conversation and the answer
 
@@ -13,6 +14,8 @@ def describe_calls(run: RunConfig, steps: int, problems: int, prompt_tokens: int
     groups, attempts = steps * data.train_batch_size, algorithm.most_samples(run.config.actor_rollout_ref.rollout.n)[0]
     if run.tasks.judge.add_critique:
         shown = min(attempts, algorithm.max_shown or attempts) if isinstance(algorithm, Refining) else attempts
+        if isinstance(algorithm, Repairing):  # each try reads one
+            shown = shown * isinstance(algorithm, Refining) + algorithm.max_repairs
         calls = groups * shown * algorithm.reads_critiques
         tokens = _INSTRUCTION_TOKENS + prompt_tokens + data.max_response_length + CRITIQUE_TOKENS
         lines["critique calls"] = f"at most {calls:,}, of about {calls * tokens:,} tokens; only for critiques shown"

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import math
 import random
 import re
 import statistics
@@ -72,17 +73,21 @@ class Plan:
         chosen = self._orders[epoch][position * data.train_batch_size : (position + 1) * data.train_batch_size]
         return [self.train.problems[index] for index in chosen]
 
+    def is_done(self, step: int, rollouts: float) -> bool:
+        return step >= self.total_steps or rollouts >= (self.run.config.trainer.max_rollouts or math.inf)
+
     def identity(self) -> dict[str, Any]:
         """What must not change when a run resumes."""
         config = self.run.config
         train, validation = self.train.problems, self.validation.problems
         method = cast(dict[str, Any], OmegaConf.to_container(config.method, resolve=True))
         method["algorithm"] = type(self.run.algorithm).__name__  # a user's file may move
+        read = {"algorithm", *vars(self.run.algorithm)}
         identity = {
             **{key: OmegaConf.select(config, key) for key in _FIXED_SETTINGS},
             "training data": f"{len(train)} prompts ({_digest([each.data_source, each.messages] for each in train)})",
             "the training rows' ground truths and other columns": _digest(map(_columns, train)),
-            **{f"method.{key}": value for key, value in method.items()},
+            **{f"method.{key}": value for key, value in method.items() if key in read},
         }
         if validation and not config.trainer.val_only:  # the best model's score holds for these rows alone
             identity["validation data"] = f"{len(validation)} rows ({_digest(map(_columns, validation))})"

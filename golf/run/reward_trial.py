@@ -45,18 +45,20 @@ def try_reward(plan: Plan) -> str:
     grades = [grade for grades in by_problem for grade in grades]
     if not (scores := [grade.score for grade in grades if isinstance(grade, Verdict)]):
         logger.warning("the reward returned None for every trial answer. Training leaves such answers out.")
-    warn_of_missing_critiques(plan.run.algorithm, grades, dry_run=True)
+    warn_of_missing_critiques(plan.run.algorithm, grades)
     found = f"{min(scores):.3g} to {max(scores):.3g}" if scores else "nothing"
     return as_lines({"reward": f"gave {found} for {len(grades)} made-up answers to {len(problems)} rows"})
 
 
-def warn_of_missing_critiques(algorithm: Algorithm, grades: Iterable[Grade], dry_run: bool = False) -> bool:
+def warn_of_missing_critiques(algorithm: Algorithm, grades: Iterable[Grade]) -> bool:
     """Returns whether any answer failed, since only then can it tell."""
     failures = [grade for grade in grades if isinstance(grade, Verdict) and not grade.passed]
-    reads_them = isinstance(algorithm, Sdpo) or (isinstance(algorithm, Refining) and algorithm.show_critiques)
+    reads_them = isinstance(algorithm, Sdpo | GolfPlus) or (
+        isinstance(algorithm, Refining) and algorithm.show_critiques
+    )
     reads_them &= not isinstance(algorithm, Hindsight)  # its critiques are the log's
-    warns_itself = isinstance(algorithm, GolfPlus) and not dry_run
-    if failures and reads_them and not warns_itself and not any(map(has_critique, failures)):
+    locates = isinstance(algorithm, GolfPlus) and any(one.correction or one.fault_at is not None for one in failures)
+    if failures and reads_them and not locates and not any(map(has_critique, failures)):
         logger.warning(
             "method=%s learns from critiques, and the reward gives none, so the model is told only its scores. "
             "Return (score, critique), set tasks.judge.add_critique=true, or use method=grpo.",

@@ -94,8 +94,8 @@ class ScriptedSampler(BaseTokenSampler):
     async def _generate(self, prompt: list[int], n: int, sampling: Sampling, affinity: str) -> list[Generated]:
         return [(prompt[-1:] * sampling.max_tokens, [-1.0] * sampling.max_tokens)] * n
 
-    async def _score(self, prompt: list[int], forced: Sequence[list[int]]) -> list[float]:
-        return [-1.0] * len(forced)
+    async def token_log_probs(self, prompt: list[int], forced: Sequence[list[int]]) -> list[Sequence[float]]:
+        return [[-1.0] * len(tokens) for tokens in forced]
 
 
 def try_algorithm(plan: Plan) -> None:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class LocalSampler(BaseTokenSampler):
+    biases_by_place = can_score = True
+
     def __init__(self, decoder: "Decoder", chat: ChatFormat):
         super().__init__(chat)
         self._decoder = decoder
@@ -26,12 +28,12 @@ class LocalSampler(BaseTokenSampler):
         await self._decoder.decode(Request(prompt, continuations, sampling, self.chat.stopper(sampling.stop)))
         return [(done.tokens, done.log_probs) for done in continuations]
 
-    async def _score(self, prompt: list[int], forced: Sequence[list[int]]) -> list[float]:
+    async def token_log_probs(self, prompt: list[int], forced: Sequence[list[int]]) -> list[Sequence[float]]:
         from golf.compute.request import Continuation, Request
 
         continuations = [Continuation(random.Random(0), tokens) for tokens in forced]
         await self._decoder.decode(Request(prompt, continuations, Sampling(max_tokens=0, temperature=0)))
-        return [sum(done.log_probs) for done in continuations]
+        return [done.log_probs for done in continuations]
 
 
 def load_model(name: str, chat: ChatFormat | None = None) -> LocalSampler:

@@ -81,6 +81,10 @@ class Task(LazyResources, ABC):
         """Returns the part of a passing refinement that is trained under the original prompt."""
         return refinement
 
+    def shows_work(self, answer: str) -> bool:
+        """Whether a passing answer, written in view of a critique, holds more than a result that this may state."""
+        return True
+
 
 class TaskWrapper(Task):
     """Passes every call on to another task. A subclass overrides those that it changes."""
@@ -105,6 +109,9 @@ class TaskWrapper(Task):
 
     def scaffold_text(self, refinement: str) -> str:
         return self.task.scaffold_text(refinement)
+
+    def shows_work(self, answer: str) -> bool:
+        return self.task.shows_work(answer)
 
     async def close(self) -> None:
         await self.task.close()

@@ -6,6 +6,7 @@
 import asyncio
 import inspect
 import math
+import operator
 import reprlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -30,15 +31,28 @@ _ONLY_SCORES = "Scores: "
 
 
 class Reward(float):
-    """A score that also carries a critique for the refinement prompt, and may decide whether the episode passes."""
+    """A score that also carries a critique, and may decide whether the answer passes.
+
+    `fault_at` is the offset of the first fault in the response that the function got, which for an episode is the
+    last turn. `correction` is a whole right answer.
+    """
 
     critique: str
     passed: bool | None
+    fault_at: int | None
+    correction: str
     parts: Mapping[str, float] = {}
 
-    def __new__(cls, score: float, critique: str = "", passed: bool | None = None) -> "Reward":
+    def __new__(
+        cls,
+        score: float,
+        critique: str = "",
+        passed: bool | None = None,
+        fault_at: int | None = None,
+        correction: str = "",
+    ) -> "Reward":
         reward = super().__new__(cls, score)
-        reward.critique, reward.passed = critique, passed
+        reward.critique, reward.passed, reward.fault_at, reward.correction = critique, passed, fault_at, correction
         return reward
 
 
@@ -204,7 +218,23 @@ def weighted_verdict(
         remarks += [*faults, *(["It was cut off at the length limit."] if sample.truncated else [])]
     parts = {info.name: float(score) for info, score in given}
     parts |= {f"{info.name}/{part}": value for info, score in given for part, value in score.parts.items()}
-    return Verdict(total, passed, _encodable("\n".join(remarks)) or "Passed.", parts)
+    places = [place for score in counted.values() if (place := fault_in(sample, score)) is not None]
+    correction = next((score.correction for score in counted.values() if score.correction), "")
+    critique = _encodable("\n".join(remarks)) or "Passed."
+    return Verdict(total, passed, critique, parts, None if passed else min(places, default=None), correction)
+
+
+def fault_in(sample: Sample, reward: Reward) -> int | None:
+    """Returns the reward's `fault_at` as an offset in the sample's whole text."""
+    return None if reward.fault_at is None else sample.turn_starts[-1] + reward.fault_at
+
+
+def checked_repair(fault_at: Any, correction: Any) -> tuple[int | None, str]:
+    """Returns a grader's `fault_at` and `correction` in plain types. Raises TypeError if they are something else."""
+    place = None if fault_at is None else operator.index(fault_at)
+    if isinstance(fault_at, bool) or not isinstance(correction, str | None):
+        raise TypeError
+    return None if place is None or place < 0 else place, _encodable(correction or "")  # `str.find` gives -1
 
 
 def has_critique(verdict: Verdict) -> bool:
@@ -283,6 +313,7 @@ def _read_score(name: str, value: Any) -> Score:
     named: dict[Any, Any] = {}
     passed: bool | None = None
     critique: Any
+    repair = getattr(value, "fault_at", None), getattr(value, "correction", "")
     match value:
         case None | NoVerdict():
             return value
@@ -293,6 +324,7 @@ def _read_score(name: str, value: Any) -> Score:
         case {"score": score, **others}:
             named = others
             critique = named.get("critique") or named.get("feedback")
+            repair = named.pop("fault_at", None), named.pop("correction", "")
             if isinstance(inner := named.get("parts"), Mapping):
                 named.update(inner)
         case [score, critique]:
@@ -301,7 +333,13 @@ def _read_score(name: str, value: Any) -> Score:
             score, critique = value, ""
     if (number := _finite(score)) is None or not isinstance(critique, str | None):
         return unreadable(name, value)
-    reward = Reward(number, _encodable(critique or ""), None if passed is None else bool(passed))
+    try:
+        repair = checked_repair(*repair)
+    except TypeError:
+        return NoVerdict(
+            f"{name} returned {reprlib.repr(repair)} as its fault_at and correction: an offset and a text."
+        )
+    reward = Reward(number, _encodable(critique or ""), None if passed is None else bool(passed), *repair)
     reward.parts = _numbers(named)
     return reward
 

@@ -1,11 +1,14 @@
 """Reads the results of the calls in an episode, and writes an episode as text."""
 
+import re
 from collections.abc import Sequence
 
 from golf.core.reasoning import Reply, split_reply, with_split
 from golf.core.tool_calls import spelt_out
-from golf.core.types import Message
+from golf.core.types import Message, Sample
 from golf.judging.case import transcript
+
+_CALL = re.compile(r"<(?:tool|code)>\s*")
 
 
 def call_results(episode: Sequence[Message]) -> list[str]:
@@ -20,6 +23,19 @@ def call_results(episode: Sequence[Message]) -> list[str]:
                 if content.startswith(f"<{tag}>"):
                     results.append(content.removeprefix(f"<{tag}>").removesuffix(f"</{tag}>").strip())
     return results
+
+
+def first_failed_call(episode: Sample) -> int | None:
+    """Returns the offset in the episode's text of the first call that gave an error, or of its turn."""
+    starts, start = iter(episode.turn_starts), 0
+    for message in episode.messages:
+        if message["role"] == "assistant":
+            start = next(starts)
+        elif any(result.startswith("Error:") for result in call_results([message])):
+            end = next(starts, len(episode.text))
+            calls = [found.end() for found in _CALL.finditer(episode.text, start, end)]
+            return calls[-1] if calls and message["role"] != "tool" else start
+    return None
 
 
 def episode_text(episode: Sequence[Message]) -> str:

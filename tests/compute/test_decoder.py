@@ -13,7 +13,7 @@ from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
 from golf.core.types import GuidedSampling, Sampling
 from golf.sampling.local import LocalSampler
-from tests.support.tiny import needs_gpu, tiny_model, tiny_tokenizer
+from tests.support.tiny import GRANITE_4, needs_gpu, tiny_model, tiny_tokenizer
 
 CHAT = ChatFormat(tiny_tokenizer(), [0])
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
@@ -34,7 +34,8 @@ def log_probs(model, messages, tokens, temperature=1.0):
 
 
 @pytest.mark.parametrize(
-    ("model_type", "changes"), [("llama", {}), ("qwen2", {}), ("qwen3", {}), ("mistral", {"sliding_window": 6})]
+    ("model_type", "changes"),
+    [("llama", {}), ("qwen2", {}), ("qwen3", {}), ("mistral", {"sliding_window": 6}), ("granitemoehybrid", GRANITE_4)],
 )
 def test_log_probs_are_those_of_a_plain_forward_pass(model_type, changes):
     model, messages = tiny_model(model_type, **changes), asking("say a b c d e f")
@@ -114,7 +115,9 @@ def test_no_bit_of_a_sample_depends_on_what_else_is_decoded(onednn, dtype, odd_t
     assert asyncio.run(together()) == alone
 
 
-@pytest.mark.parametrize(("model_type", "changes"), [("qwen3", {}), ("mistral", {"sliding_window": 6})])
+@pytest.mark.parametrize(
+    ("model_type", "changes"), [("qwen3", {}), ("mistral", {"sliding_window": 6}), ("granitemoehybrid", GRANITE_4)]
+)
 @pytest.mark.parametrize("room", [2**27, 40_000])
 def test_a_reused_prefix_saves_its_tokens_and_changes_no_bit(model_type, changes, room, odd_threads, monkeypatch):
     monkeypatch.setattr(prefix_cache, "_MOST_BYTES", room)

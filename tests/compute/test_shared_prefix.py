@@ -8,7 +8,7 @@ from torch.nn.attention.flex_attention import create_block_mask, create_mask
 
 from golf.compute import attention, shared_prefix
 from golf.compute.pack import Pack
-from tests.support.tiny import needs_gpu, tiny_model
+from tests.support.tiny import GRANITE_4, needs_gpu, tiny_model
 
 SHAPE = [(9, [5, 1, 7]), (1, [2]), (150, [130, 3, 100])]
 shapes = st.lists(
@@ -122,3 +122,12 @@ def test_models_that_it_would_get_wrong_are_named():
     assert shared_prefix.obstacle(tiny_model("qwen3").config) is None
     assert "sliding window" in shared_prefix.obstacle(tiny_model("mistral", sliding_window=8).config)
     assert "gemma2" in shared_prefix.obstacle(tiny_model("gemma2").config)
+
+
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_granite_4_with_attention_alone_shares_prefixes_and_one_with_mamba_layers_does_not(checkpointing):
+    model = tiny_model("granitemoehybrid", **GRANITE_4)
+    assert shared_prefix.obstacle(model.config) is None
+    assert_same_as_rows(model, checkpointing, 1e-5)
+    model.config.layer_types = ["mamba", "attention"]
+    assert "Mamba" in shared_prefix.obstacle(model.config)

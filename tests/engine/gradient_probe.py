@@ -17,6 +17,7 @@ from golf.method.records import Row
 
 A = "actor_rollout_ref.actor"
 PROMPTS, N, MAX_TOKENS, TEMPERATURE = 2, 4, 12, 0.8
+BOUND = 1e-3
 FIXED = {f"{A}.use_dynamic_bsz": False, "actor_rollout_ref.rollout.log_prob_micro_batch_size_per_gpu": 3}
 PLAIN = {"speedups.shared_prefix": False}
 
@@ -119,6 +120,7 @@ def main(model, folder, *overrides):
 
         from golf.engine.entries import Entry
         from golf.engine.ranks import MicroBatchLimit, Ranks
+        from golf.engine.step_bound import StepBound
         from golf.engine.update import Updater
 
         workers = trainer.actor_rollout_wg
@@ -142,6 +144,19 @@ def main(model, folder, *overrides):
             workers.save_checkpoint(f"{folder}/{name}")
             Path(folder, name, "metrics.json").write_text(json.dumps(metrics))
             passes.rename(Path(folder, name, "passes"))
+
+        # A step that goes far beyond its bound.
+        workers.load_checkpoint(f"{folder}/start")
+        workers.remember_weights_before_steps()
+        entries = [
+            Entry.of(replace(row, log_probs=()), index)
+            for index, rows in enumerate(rows_by_group("tuned"))
+            for row in rows
+        ]
+        bounded = Updater(config, 2, policy, None, None, lambda _: contextlib.nullcontext(), StepBound(BOUND))
+        metrics = bounded.update(entries, 1)
+        workers.save_checkpoint(f"{folder}/bounded")
+        Path(folder, "bounded", "metrics.json").write_text(json.dumps(metrics))
 
         # A teacher that was made at the start, and has since gone a quarter of the way to the policy.
         workers.load_checkpoint(f"{folder}/start")

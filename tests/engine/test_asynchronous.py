@@ -5,6 +5,7 @@ import pytest
 from tests.engine.faults import Fault, train_with
 from tests.engine.test_training import train
 from tests.support.runs import assert_same_run, groups, read_lines
+from tests.support.secret import for_golf_plus
 
 STEPS = 24
 
@@ -47,7 +48,7 @@ def test_the_batch_in_flight_survives_a_kill(unbroken, one_step_ahead, tmp_path)
 
 def test_several_batches_are_in_flight_on_two_ranks_with_lora(secret_task, tmp_path):
     _, steps = train(
-        *(tmp_path, *secret_task, "trainer.max_staleness=3", "method=golf_plus", "trainer.total_training_steps=7"),
+        *(tmp_path, *for_golf_plus(secret_task), "trainer.max_staleness=3", "trainer.total_training_steps=7"),
         *("trainer.n_gpus_per_node=2", "actor_rollout_ref.model.lora_rank=4", "trainer.save_freq=-1"),
         "precision=float32",
     )

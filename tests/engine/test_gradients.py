@@ -11,7 +11,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from golf.engine.reporting import skipped_updates
 from golf.run.merging import load_fsdp_checkpoint
-from tests.engine.gradient_probe import CASES, MAX_TOKENS, PLAIN_CASES, TEMPERATURE, N, rows_by_group
+from tests.engine.gradient_probe import BOUND, CASES, MAX_TOKENS, PLAIN_CASES, TEMPERATURE, N, rows_by_group
 from tests.support.runs import ROOT
 from tests.support.tiny import save, tiny_model
 
@@ -114,3 +114,12 @@ def test_a_loss_that_is_not_finite_skips_the_update_and_says_why(probed):
     assert list(skipped_updates(skipped)) == ["skipped 1 of the actor's updates, because the loss was not finite"]
     assert "because a reward was" in next(skipped_updates(skipped | {"critic/score/mean": float("inf")}))
     assert not list(skipped_updates(taken))
+
+
+def test_a_step_beyond_its_bound_is_shrunk_along_its_way_until_it_is_within(probed):
+    metrics = json.loads((probed / "bounded" / "metrics.json").read_text())
+    start, whole, bounded = (
+        parameters_to_vector(load_fsdp_checkpoint(probed / name).parameters()) for name in ("start", "tuned", "bounded")
+    )
+    assert 0 < metrics["actor/rate_share"] < 0.5 and BOUND / 20 < metrics["actor/step_kl"] <= BOUND
+    torch.testing.assert_close(bounded, start.lerp(whole, metrics["actor/rate_share"]), atol=1e-6, rtol=0)

@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from tests.engine import networks
 from tests.engine.faults import Fault, train_with
 from tests.support.runs import ROOT, assert_same_run, golf, groups, read_lines, weights, write_lines
-from tests.support.secret import QUESTION
+from tests.support.secret import QUESTION, for_golf_plus
 
 A = "actor_rollout_ref.actor"
 VERL_PLUGIN = """
@@ -87,10 +87,10 @@ def test_the_example_algorithm_learns_with_its_own_loss_on_ray_workers(secret_ta
     assert steps[-1]["golf/attempt_reward"] > 0.7
 
 
-def test_golf_plus_learns_from_guided_refinements_in_mixed_precision(secret_task, tmp_path):
-    _, steps = train(tmp_path, *secret_task, "method=golf_plus", "precision=mixed", "trainer.save_freq=-1")
-    assert (steps[0]["golf/attempt_reward"], steps[0]["golf/injected"]) == (0, 2)
-    assert steps[0]["golf/rollouts"] < 8
+def test_golf_plus_learns_by_repair_in_mixed_precision(secret_task, tmp_path):
+    _, steps = train(tmp_path, *for_golf_plus(secret_task), "precision=mixed", "trainer.save_freq=-1")
+    assert (steps[0]["golf/attempt_reward"], steps[0]["golf/injected"], steps[0]["golf/repaired"]) == (0, 2, 2)
+    assert steps[0]["golf/rollouts"] == 2 + steps[0]["golf/repairs"]
     assert steps[-1]["golf/val_reward"] > 0.7
 
 

@@ -18,6 +18,7 @@ from golf.method.recording import group_record
 from golf.method.rollouts import Rollouts, RolloutSettings
 from golf.run.model_calls import describe_calls
 from golf.tasks.chat.critic import WithJudgeCritique
+from tests.method import test_repair
 from tests.method.test_group import CHAT, FirstWord
 from tests.method.test_presets import Counting, problem
 from tests.tasks.chat.server import Raw, completion
@@ -54,7 +55,7 @@ def refiner(server, tmp_path):
     return lambda **settings: Refiner(RefinerSettings(model="strong", retries=0, **settings), tmp_path)
 
 
-@pytest.mark.parametrize("algorithm", [Golf(), Golf(ratio="importance"), GolfPlus(guidance=0)])
+@pytest.mark.parametrize("algorithm", [Golf(), Golf(ratio="importance")])
 def test_the_refiner_s_answer_is_graded_and_injected_where_the_policy_s_own_fail(refiner, server, algorithm):
     group, counts = run(algorithm, "b" * 8, refiner=refiner())
     assert (counts, server.requests[0]["messages"]) == ({"refiner_calls": 1}, group.refinements.messages)
@@ -105,7 +106,7 @@ def critic(server):
 
 @pytest.mark.parametrize(
     ("algorithm", "limit", "calls"),
-    [(Golf(), 2000, 3), (Golf(), 200, 3), (Golf(max_shown=1), 200, 1), (Golf(), 62, 1), (GolfPlus(guidance=0), 200, 1)],
+    [(Golf(), 2000, 3), (Golf(), 200, 3), (Golf(max_shown=1), 200, 1), (Golf(), 62, 1)],
 )
 def test_only_critiques_that_are_shown_are_paid_for(critic, server, algorithm, limit, calls):
     group, counts = run(algorithm, "bdde" + "bbbb", critic, limit=limit)
@@ -118,7 +119,27 @@ def test_none_is_paid_for_where_none_is_shown(critic, server, algorithm):
     assert (run(algorithm, "abbb" + "bbbb", critic)[1], server.requests) == ({}, [])
 
 
-@pytest.mark.parametrize("algorithm", [Golf(), GolfPlus(), Sdpo()])
+def test_golf_plus_pays_for_the_critiques_that_a_repair_reads_and_then_asks_the_refiner(critic, refiner, server):
+    server.reply = lambda prompt: "Critique: the passage `d` is wrong" if "response-" in prompt else "a a"
+    asked, policy, made = problem(), test_repair.Policy("b d", "e", "f"), refiner()
+    settings = RolloutSettings(4, Sampling(16), 500, step=1, critiques_on_demand=True)
+
+    async def group():
+        try:
+            return await run_group(
+                GolfPlus(max_repairs=2), Rollouts(asked, critic, policy, policy.chat, settings, 0, None, made)
+            )
+        finally:
+            await critic.close()
+            await made.close()
+
+    done = asyncio.run(group())
+    assert done.repairs[0].answers.samples[0].text == "b e"  # from the passage that the judge quoted
+    assert (done.calls["critique_calls"], done.calls["refiner_calls"]) == (2, 1)
+    assert [(one.origin, one.text) for one in done.scaffolds.values()] == [("refiner", "a a")]
+
+
+@pytest.mark.parametrize("algorithm", [Golf(), Sdpo()])
 def test_a_failed_critique_leaves_the_group_to_grpo(critic, server, algorithm):
     server.reply = lambda prompt: Raw(500)
     group, counts = run(algorithm, "bcba", critic)

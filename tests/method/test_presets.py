@@ -89,7 +89,7 @@ def test_luffy_keeps_a_slot_for_the_teacher(attempts, expected):
     assert advantages(group, 0) == expected
     assert [list(row.tokens) for row in group.rows if row.off_policy] == [[*CHAT.text_tokens("a c"), 0]]
     assert group_metrics([group])["golf/rollouts"] == 3
-    assert group_record(group)["scaffolds"] == [{"replaces": None, "target": 0, "text": "a c"}]
+    assert group_record(group)["scaffolds"] == [{"replaces": None, "target": 0, "text": "a c", "origin": "teacher"}]
 
 
 @pytest.mark.parametrize("target", [None, "", "b", "a" + " c" * 16])
@@ -117,7 +117,7 @@ def test_ampo_takes_the_right_target_that_is_likeliest_for_each_token(seed):
     ],
 )
 def test_each_ablation_removes_one_thing(preset, attempt_shown, critique_shown, injected, refinements_trained):
-    group, _ = run(preset, ["d f d"] * 4 + list("abbb"))
+    group, _ = run(preset, ["d f d"] * 4 + ["a c", *"bbb"])
     assert ("d f d" in shown(group), "secret is a" in shown(group)) == (attempt_shown, critique_shown)
     assert (bool(group.scaffolds), any(advantages(group, 1))) == (injected, refinements_trained)
 
@@ -140,7 +140,7 @@ def test_waves_stop_at_the_first_usable_refinement_and_do_not_train(answers, siz
 
 
 def test_golf_lean_hints_replies_to_one_attempt_and_trains_an_all_fail_group_on_its_scaffold_alone():
-    group, _ = run("golf_lean_hints", ["d d", "e", "f f", "b b", *"abbb"])
+    group, _ = run("golf_lean_hints", ["d d", "e", "f f", "b b", "a c", *"bbb"])
     assert group.refinements.messages[len(CONVERSATION) : -1] == [{"role": "assistant", "content": "e"}]
     assert [(row.off_policy, row.advantage) for row in group.rows if row.advantage] == [(True, 0.75)]
 

@@ -62,7 +62,8 @@ def test_it_resumes_and_merges_as_it_did_in_the_release(folder):
         torch.testing.assert_close(merged_weights(run, checkpoint), released_weights(checkpoint), rtol=0, atol=0)
     assert AutoTokenizer.from_pretrained(run / "merged_hf_model" / "best").chat_template
 
-    golf("train", *overrides, "trainer.total_training_steps=3", cwd=folder)
+    as_released = ["method.accept_copies=true", "trainer.max_step_kl=null"]  # its scaffolds are copies
+    golf("train", *overrides, *as_released, "trainer.total_training_steps=3", cwd=folder)
     assert list(run.glob("replaced*")) == []
     assert (run / "metrics.jsonl").read_bytes().startswith((STORED / "run" / "metrics.jsonl").read_bytes())
     assert [line["step"] for line in read_lines(run / "metrics.jsonl")] == [0, 1, 2, 3]

@@ -16,6 +16,13 @@ from tests.support.runs import write_lines
 
 QUESTION = [{"role": "user", "content": "say secret"}]
 ONE_ATTEMPT = 34  # tokens: room for no more in a refinement prompt
+REWARD = """
+from os.path import commonprefix
+
+def reward(prompt, response, row):
+    place = None if response == "g c e b" else len(commonprefix([response, "g c e b"]))
+    return {"score": place is None, "critique": "secret is g c e b", "fault_at": place}
+"""
 
 
 def write_task(folder):
@@ -49,9 +56,7 @@ def write_task(folder):
         optimizer.step()
     torch.set_num_threads(threads)
 
-    (folder / "reward.py").write_text(
-        "def reward(prompt, response, row):\n    return float(response == 'g c e b'), 'secret is g c e b'\n"
-    )
+    (folder / "reward.py").write_text(REWARD)
     row = {"prompt": QUESTION, "target": "g c e b", "target_lst": ["a", "g c e b"]}
     train = write_lines(folder / "train.jsonl", [row | {"id": number} for number in range(6)])
     val = write_lines(folder / "val.jsonl", [{"prompt": QUESTION, "data_source": name} for name in ("one", "two")])
@@ -59,6 +64,7 @@ def write_task(folder):
         "hardware=cpu",
         f"task={folder}/reward.py:reward",
         "tasks.custom.concurrency=1",
+        "method.accept_copies=true",  # here a copy of the critique is the whole answer
         "method.request=say",
         "method.layout=quoted",  # the only one that the model was taught to read
         f"data.train_files={train}",
@@ -72,6 +78,12 @@ def write_task(folder):
         "trainer.save_freq=3",
         "trainer.max_actor_ckpt_to_keep=null",
     ]
+
+
+def for_golf_plus(overrides):
+    """The model cannot read a repair prompt, so it finds the secret by bans alone, a letter at a time."""
+    kept = [one for one in overrides if not one.startswith(("method.request", "method.layout"))]
+    return [*kept, "method=golf_plus", "method.max_repairs=40"]
 
 
 if __name__ == "__main__":

@@ -11,6 +11,12 @@ TEMPLATE = (
     "<bos>{% for message in messages %}<{{ message.role }}> {{ message.content }} <end>{% endfor %}"
     "{% if add_generation_prompt %}<assistant>{% endif %}"
 )
+#: Granite 4's 350M as it is published: a hybrid's class with attention layers alone, and scaled logits.
+GRANITE_4 = {
+    **{"layer_types": ["attention"] * 2, "position_embedding_type": "rope", "shared_intermediate_size": 96},
+    **{"num_local_experts": 0, "num_experts_per_tok": 0, "logits_scaling": 4, "embedding_multiplier": 12},
+    **{"attention_multiplier": 0.125, "residual_multiplier": 0.263, "mamba_n_heads": 8},
+}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 

@@ -28,3 +28,4 @@ actor_rollout_ref:
 
 trainer:
   skip_updates_without_signal: false
+  max_step_kl: null

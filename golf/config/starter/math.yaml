@@ -15,6 +15,10 @@ actor_rollout_ref:
 trainer:
   total_training_steps: 30
 
+tasks:
+  math:
+    critique: hint # a model of this size only copies a stated answer
+
 method:
   # A 135M model cannot derive anything in 16 tokens, but it does follow a short request.
-  request: What is the correct answer? Be brief.
+  request: What is the equation? Be brief.

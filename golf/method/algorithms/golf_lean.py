@@ -28,8 +28,8 @@ class GolfLean(Golf):
         group = Group(problem, await rollouts.attempt(n))
         slots = self.open_slots(group.attempts, rollouts)
 
-        def enough() -> bool:
-            return len(self.usable_scaffolds(group, rollouts)[0]) >= len(slots)
+        async def enough() -> bool:
+            return len(await self.usable_scaffolds(group, rollouts)) >= len(slots)
 
         if rare and self.is_due(group.attempts, slots, rollouts):
             await self.refine(group, rollouts, self.wave, enough)

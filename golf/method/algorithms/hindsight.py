@@ -1,17 +1,17 @@
 """Learns from a log alone: it imitates each reply as it should have been."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from golf.core.errors import UserError
 from golf.core.types import Problem, Tone, Verdict
 from golf.method.complaint_model import fit_complaint_model
-from golf.method.fixing import imitation
-from golf.method.records import Group, Round, Scaffold
+from golf.method.records import Group, Round, Row, Scaffold
 from golf.method.refinement import Refining
 from golf.method.rewrite_check import RewriteCheck
 from golf.method.rollouts import Rollouts
+from golf.method.targets import imitation
 
 logger = logging.getLogger(__name__)
 _WORDLESS = "That was not a good reply."
@@ -37,17 +37,26 @@ class Hindsight(Refining):
         verdict = Verdict(float(good), good, logged.feedback or ("" if good else _WORDLESS))
         group = Group(problem, replace(await rollouts.grade([logged.text]), grades=[verdict]))
         if good and (weight := 1.0 if logged.tone is Tone.PRAISE else self.neutral_weight):
-            group.rows = [replace(imitation(group.attempts, 0, rollouts)[1], weight=weight)]
+            group.rows = [replace(row, weight=weight) for row in await self._imitate(group, group.attempts, rollouts)]
         elif logged.correction:
             group.targets = replace(await rollouts.grade([logged.correction]), grades=[Verdict(1.0, True, "")])
         elif not good:
             await self._rewrite(group, rollouts)
         if (fixes := group.candidates) and fixes.passed:
-            text, row = imitation(fixes, best := _best(fixes), rollouts)
-            group.scaffolds, group.rows = {0: Scaffold(best, text, row.tokens, row.score)}, [row]
+            group.rows = await self._imitate(group, fixes, rollouts)
         limit = rollouts.settings.sampling.max_tokens  # a reply that is cut loses its end, so it teaches no early stop
         group.rows = [replace(row, tokens=row.tokens[:limit]) for row in group.rows]
         return group
+
+    async def _imitate(self, group: Group, answers: Round, rollouts: Rollouts) -> list[Row]:
+        """Returns the row of the best answer that passed. RewriteCheck has screened those that a model wrote."""
+        best = max(answers.passed, key=lambda index: answers.verdicts[index].score)
+        is_logged = answers is group.attempts or bool(group.problem.logged and group.problem.logged.correction)
+        target = await self.make_target(group, answers, best, "log" if is_logged else "rewrite", rollouts)
+        if not isinstance(target, Scaffold):
+            return []
+        group.scaffolds = {} if answers is group.attempts else {0: target}
+        return [imitation(target, group)]
 
     async def _rewrite(self, group: Group, rollouts: Rollouts) -> None:
         told = self.refinement_prompt(group.attempts, rollouts)
@@ -68,13 +77,12 @@ class Hindsight(Refining):
             logger.info("a reply's style predicts complaints (AUC %.2f), so rewrites are screened by it", model.auc)
         self.complaint_model = model  # type: ignore[assignment]
 
+    def unused_settings(self) -> Iterator[str]:
+        yield "accept_copies"
+
     def most_samples(self, n: int) -> tuple[int, int]:
         return 0, (self.max_refinements or n) * (2 if self.complaint_model else 1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require(0 <= self.neutral_weight <= 1, "neutral_weight", "must be between 0 and 1")
-
-
-def _best(fixes: Round) -> int:
-    return max(fixes.passed, key=lambda index: fixes.verdicts[index].score)

@@ -6,7 +6,7 @@ from golf.core.errors import UserError
 from golf.core.types import Problem
 from golf.method.records import Group
 from golf.method.rollouts import Rollouts
-from golf.method.targets import InjectingTargets
+from golf.method.teachers import InjectingTargets
 
 
 @dataclass

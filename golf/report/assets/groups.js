@@ -7,7 +7,12 @@ const OUTCOMES = {
   solved: ["All passed", "good"],
   "no-verdict": ["No verdict", ""],
 };
-const REJECTIONS = { truncated: "cut off", mentions_feedback: "speaks of the feedback" };
+const REJECTIONS = {
+  truncated: "cut off",
+  faulty: "holds a fault",
+  repeats_critique: "repeats the critique",
+  mentions_feedback: "speaks of the feedback",
+};
 
 const badge = (text, tone = "") => html("span", { class: `badge ${tone}` }, text);
 const labels = (...children) => html("div", { class: "labels" }, children);
@@ -23,6 +28,11 @@ function conversation(messages) {
       calls.map((call) => textBlock(call, "call")),
     ),
   );
+}
+
+/** What a repair kept of the answer before it is dimmed. */
+function marked({ text, kept }) {
+  return kept ? [html("span", { class: "quiet" }, kept), text.slice(kept.length)] : text;
 }
 
 function sampleCard(sample, index, chosenAs) {
@@ -41,7 +51,7 @@ function sampleCard(sample, index, chosenAs) {
       chosenAs && badge(chosenAs, "scaffold"),
       quiet([counted(sample.tokens, "token"), ...parts].join(" · ")),
     ),
-    sample.messages.length ? conversation(sample.messages) : textBlock(sample.text, "answer"),
+    sample.messages.length ? conversation(sample.messages) : textBlock(marked(sample), "answer"),
     sample.critique && textBlock(sample.critique, "critique"),
   );
 }
@@ -59,14 +69,14 @@ function roundColumn(title, samples, linked, linkedAs) {
   return column(title, `${passed} of ${samples.length} passed`, ordered);
 }
 
-/** `candidates` are the refinements or the targets, and `kind` is the word for one of them. */
+/** `candidates` are the refinements, repairs or targets, and `kind` is the word for one of them. */
 function scaffoldColumn(scaffolds, candidates, kind) {
   const place = (replaces) => (replaces === null ? "takes a reserved slot" : `replaces attempt #${replaces + 1}`);
-  const cards = scaffolds.map(({ source, replaces, text }) =>
+  const cards = scaffolds.map(({ source, origin, replaces, text }) =>
     html(
       "article",
       { class: "card chosen" },
-      labels(badge(`${kind} #${source + 1} ${place(replaces)}`, "scaffold")),
+      labels(badge(`${origin} #${source + 1} ${place(replaces)}`, "scaffold")),
       textBlock(text),
     ),
   );
@@ -79,6 +89,8 @@ function scaffoldColumn(scaffolds, candidates, kind) {
 }
 
 function groupView(group, link) {
+  const chosen = (kind) => group.scaffolds.filter((one) => one.kind === kind).map((one) => one.source);
+  const last = ["target", "repair", "refinement"].find((kind) => group[`${kind}s`].length > 0);
   const linked = (key) => group.scaffolds.map((scaffold) => scaffold[key]).filter((index) => index !== null);
   return [
     html(
@@ -97,13 +109,16 @@ function groupView(group, link) {
       roundColumn("Attempts", group.attempts, linked("replaces"), "replaced"),
       group.refinements.length > 0 && [
         column("Refinement prompt", "", html("div", { class: "card" }, conversation(group.refinement_prompt))),
-        roundColumn("Refinements", group.refinements, group.targets.length ? [] : linked("source"), "chosen"),
-        group.targets.length === 0 && scaffoldColumn(group.scaffolds, group.refinements, "refinement"),
+        roundColumn("Refinements", group.refinements, chosen("refinement"), "chosen"),
       ],
-      group.targets.length > 0 && [
-        roundColumn("Targets", group.targets, linked("source"), "chosen"),
-        scaffoldColumn(group.scaffolds, group.targets, "target"),
-      ],
+      group.repairs.length > 0 &&
+        column(
+          "Repairs",
+          "in order; kept text is dimmed",
+          group.repairs.map((one, index) => sampleCard(one, index, chosen("repair").includes(index) && "chosen")),
+        ),
+      group.targets.length > 0 && roundColumn("Targets", group.targets, chosen("target"), "chosen"),
+      last && scaffoldColumn(group.scaffolds, group[`${last}s`], last),
     ),
   ];
 }

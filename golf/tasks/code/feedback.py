@@ -2,7 +2,7 @@
 
 import json
 import signal
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from golf.core.text import shorten
 from golf.tasks.code.harness import ERROR_MARK
@@ -16,6 +16,7 @@ MAX_CHARACTERS = 2000
 class Failure:
     cause: str  # "wrong_answer", "error", "timeout" or "no_program"
     critique: str
+    line: int = 0  # of the program, where the error arose
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ class FinishedTest:
         if self.suite.kind is Kind.TEST_CODE and message.startswith("AssertionError") and not in_program:
             return self._failure("wrong_answer", "Wrong answer.", *test)
         never_ran = message.startswith(("SyntaxError", "IndentationError", "TabError"))
-        return self._failure("error", message, *in_program, *test, "" if never_ran else self._input())
+        failure = self._failure("error", message, *in_program, *test, "" if never_ran else self._input())
+        return replace(failure, line=report.program_lines[-1]) if in_program else failure
 
     def wrong_output(self, position: int, found: str | None, wanted: str | None) -> Failure:
         printed, expected = _excerpt(self.outcome.stdout), _excerpt(self.case.expected[0])

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from functools import cache
 
 from golf.core.reasoning import without_reasoning
+from golf.core.text import line_start
 from golf.tasks.code.blocks import Block, final_versions
 
 MAX_PROGRAM_CHARACTERS = 1_000_000
@@ -47,6 +48,16 @@ def programs_in(response: str) -> list[Block]:
     codes = [code for tag, code in blocks if tag.lower().startswith("py")] or [code for _, code in blocks]
     codes = [code for code in codes if _DEFINES_OR_READS.search(code)] or codes
     return final_versions(codes[-_MAX_BLOCKS:])
+
+
+def place_of_line(response: str, program: str, line: int) -> int | None:
+    """Returns the offset in the response of a line of its program, which may have been dedented or pieced together."""
+    if (within := line_start(program, line)) is None:
+        return None
+    if (start := response.rfind(program)) >= 0:
+        return start + within
+    place = response.rfind(program[within:].partition("\n")[0])
+    return place if place >= 0 else None
 
 
 def fenced(program: str) -> str:

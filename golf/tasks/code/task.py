@@ -12,7 +12,7 @@ from golf.tasks.base import Task, once_each
 from golf.tasks.code.feedback import Failure
 from golf.tasks.code.grading import BrokenProblem, first_failure
 from golf.tasks.code.layouts import ANSWER_FORMAT, read_problem
-from golf.tasks.code.program import MAX_PROGRAM_CHARACTERS, extract_program, fenced, programs_in
+from golf.tasks.code.program import MAX_PROGRAM_CHARACTERS, extract_program, fenced, place_of_line, programs_in
 from golf.tasks.code.sandbox.runner import MIB, Limits, Sandbox, SandboxError
 from golf.tasks.code.settings import CodeSettings
 from golf.tasks.code.suite import Kind, Suite
@@ -71,8 +71,8 @@ class CodeTask(Task):
     async def grade(self, problem: Problem, samples: Sequence[Sample]) -> list[Grade]:
         wanted = problem.ground_truth.wanted_names
         programs = [extract_program(sample.answer, wanted) for sample in samples]
-        grades = await once_each(programs, partial(self._grade_program, problem.ground_truth))
-        return [grade or _no_program(sample) for grade, sample in zip(grades, samples, strict=True)]
+        outcomes = await once_each(programs, partial(self._run_program, problem.ground_truth))
+        return [_grade(*each) for each in zip(samples, programs, outcomes, strict=True)]
 
     def scaffold_text(self, refinement: str) -> str:
         return "\n\n".join(fenced(program.code) for program in programs_in(refinement)) or refinement
@@ -99,28 +99,34 @@ class CodeTask(Task):
         if len(faults) > _ROWS_NAMED:
             logger.warning("The tests of %d more rows have such a fault.", len(faults) - _ROWS_NAMED)
 
-    async def _grade_program(self, suite: Suite, program: str | None) -> Grade | None:
+    async def _run_program(self, suite: Suite, program: str | None) -> Failure | NoVerdict | None:
         if not program:
             return None
         if len(program) > MAX_PROGRAM_CHARACTERS:
-            return _verdict(Failure("error", f"The program is longer than {MAX_PROGRAM_CHARACTERS:,} characters."))
+            return Failure("error", f"The program is longer than {MAX_PROGRAM_CHARACTERS:,} characters.")
         limits = Limits(suite.time_limit or self.settings.time_limit, self.settings.memory_mb * MIB)
         try:
-            return _verdict(await first_failure(self.sandbox, program, suite, limits))
+            return await first_failure(self.sandbox, program, suite, limits)
         except SandboxError as error:
             return NoVerdict(f"the sandbox failed: {error}")
         except BrokenProblem as error:
             return NoVerdict(f"the problem cannot be graded: {error}")
 
 
-def _no_program(sample: Sample) -> Verdict:
+def _no_program(sample: Sample) -> Failure:
     if sample.truncated:
         critique = "The answer was cut off before its program was complete. Write less before the program."
     else:
         critique = f"The answer holds no closed code block. {ANSWER_FORMAT}"
-    return _verdict(Failure("no_program", critique))
+    return Failure("no_program", critique)
 
 
-def _verdict(failure: Failure | None) -> Verdict:
+def _grade(sample: Sample, program: str | None, outcome: Failure | NoVerdict | None) -> Grade:
+    if isinstance(outcome, NoVerdict):
+        return outcome
+    failure = outcome if program else _no_program(sample)
     parts = {cause: float(failure is not None and failure.cause == cause) for cause in CAUSES}
-    return Verdict(0.0, False, failure.critique, parts) if failure else Verdict(1.0, True, "All tests passed.", parts)
+    if not failure:
+        return Verdict(1.0, True, "All tests passed.", parts)
+    place = place_of_line(sample.answer, program, failure.line) if program else None
+    return Verdict(0.0, False, failure.critique, parts, sample.place_in_text(place))

@@ -16,7 +16,17 @@ from golf.core.user_code import UserCode, describe_error
 from golf.tasks.base import Task, TaskWrapper
 from golf.tasks.custom.settings import CustomSettings
 from golf.tasks.prompt_templates import with_system_prompt, with_template
-from golf.tasks.rewards import RewardInfo, Score, Scorer, score_group, scorers_of, unreadable, weighted_verdict
+from golf.tasks.rewards import (
+    RewardInfo,
+    Score,
+    Scorer,
+    checked_repair,
+    fault_in,
+    score_group,
+    scorers_of,
+    unreadable,
+    weighted_verdict,
+)
 from golf.tasks.services import Services
 from golf.tasks.trl_arguments import has_tokens
 from golf.tasks.workers import Pool, WorkerHung, WorkerLost
@@ -66,7 +76,10 @@ class RewardTask(Task):
         except UserError as error:  # It loaded where it was checked, so this machine lacks something.
             raise GraderDown(str(error)) from None
         if not is_rubric:
-            return [self._verdict(score, rewards[0].batched) for (score,) in scores]
+            return [
+                self._verdict(score, sample, rewards[0].batched)
+                for (score,), sample in zip(scores, samples, strict=True)
+            ]
         mark = self._settings.pass_mark
         return [weighted_verdict(rewards, own, sample, mark) for own, sample in zip(scores, samples, strict=True)]
 
@@ -100,14 +113,15 @@ class RewardTask(Task):
         except WorkerLost as error:
             return NoVerdict(str(error))
 
-    def _verdict(self, score: Score, batched: bool) -> Grade:
+    def _verdict(self, score: Score, sample: Sample, batched: bool) -> Grade:
         if score is None and batched:
             return NotApplicable(f"{self._code} returned None: it does not apply to this answer.")
         if score is None or isinstance(score, NoVerdict):
             return score or unreadable(str(self._code), None)
         mark = self._settings.pass_mark
         critique = score.critique or ScoreOnly(f"The answer scored {score:g}, and the pass mark is {mark:g}.")
-        return Verdict(float(score), score >= mark if score.passed is None else score.passed, critique, score.parts)
+        passed = score >= mark if score.passed is None else score.passed
+        return Verdict(float(score), passed, critique, score.parts, fault_in(sample, score), score.correction)
 
 
 class UserTask(TaskWrapper):
@@ -155,7 +169,8 @@ class UserTask(TaskWrapper):
         try:
             parts = {str(name): float(value) for name, value in grade.parts.items()}
             if all(map(math.isfinite, (grade.score, *parts.values()))) and isinstance(grade.critique, str):
-                return Verdict(float(grade.score), bool(grade.passed), grade.critique, parts)
+                repair = checked_repair(getattr(grade, "fault_at", None), getattr(grade, "correction", ""))
+                return Verdict(float(grade.score), bool(grade.passed), grade.critique, parts, *repair)
         except (AttributeError, TypeError, ValueError):
             if isinstance(grade, NoVerdict):
                 return grade

@@ -10,6 +10,7 @@ from golf.core.types import DataRow, Grade, NoVerdict, Problem, Sample, Verdict
 from golf.tasks.base import Task
 from golf.tasks.instructions.catalogue import Constraint, is_from_ifbench
 from golf.tasks.instructions.finding import Finding, amount
+from golf.tasks.instructions.places import first_break
 from golf.tasks.instructions.reading import constraints_of
 from golf.tasks.instructions.settings import InstructionsSettings
 from golf.tasks.rows import data_source_of, messages_of
@@ -56,10 +57,12 @@ def grade_answer(constraints: Sequence[Constraint], sample: Sample, settings: In
     ]
     findings = loose if settings.mode == "loose" else strict
     passed = _met(findings) == len(findings)
+    broken = [one for one, finding in zip(constraints, findings, strict=True) if not finding.followed]
     return Verdict(
         score=_met(findings) / len(findings) if settings.partial_credit else float(passed),
         passed=passed,
         critique=_critique(findings, sample.truncated),
+        fault_at=sample.place_in_text(min((first_break(one, answer) for one in broken), default=None)),
         # Counts rather than shares: instruction-level accuracy pools the constraints of all prompts.
         parts={
             "prompt_strict": float(_met(strict) == len(strict)),

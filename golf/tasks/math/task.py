@@ -12,6 +12,7 @@ from golf.core.text import shorten
 from golf.core.types import DataRow, Grade, NoVerdict, Problem, Sample, Verdict
 from golf.tasks.base import Task, once_each
 from golf.tasks.math.comparison import Reference, is_right
+from golf.tasks.math.equations import first_false_equation
 from golf.tasks.math.final_answer import FinalAnswer
 from golf.tasks.math.pool import WorkerLost, WorkerPool
 from golf.tasks.math.rows import hint_of, question_of, reference_of
@@ -23,6 +24,8 @@ logger = logging.getLogger(__name__)
 # Parsing takes milliseconds a reference, so `check` tries one of each form, and no more forms than this.
 _MAX_FORMS_CHECKED = 1000
 _ROWS_NAMED = 5
+_CALCULATION = re.compile(r"[\d)}][^=\n\d]{1,30}\d[^=\n]{0,30}=")  # two numbers before an equals sign
+_LONGEST_BARE = 200  # characters; a longer answer may argue in words
 
 
 class MathTask(Task):
@@ -90,6 +93,10 @@ class MathTask(Task):
         outcomes = await once_each(answers, partial(self._is_right, reference))
         return [self._grade(problem, *graded) for graded in zip(samples, answers, outcomes, strict=True)]
 
+    def shows_work(self, answer: str) -> bool:
+        """Where the critique may state the result, a short answer needs an equation."""
+        return self._settings.critique == "simple" or bool(_CALCULATION.search(answer)) or len(answer) > _LONGEST_BARE
+
     @cached_property
     def _pool(self) -> WorkerPool:
         return WorkerPool(self._settings)
@@ -104,7 +111,8 @@ class MathTask(Task):
         if isinstance(right, NoVerdict):
             return right
         critique = "Correct." if right else self._fault(sample, answer) + self._guidance(problem)
-        return Verdict(float(right), right, critique, {"answered": float(answer is not None)})
+        fault_at = sample.place_in_text(first_false_equation(sample.answer))
+        return Verdict(float(right), right, critique, {"answered": float(answer is not None)}, fault_at)
 
     def _fault(self, sample: Sample, answer: FinalAnswer | None) -> str:
         if sample.truncated:
