@@ -16,6 +16,7 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 
 KEYS = {"people": "guests", "date": "day", "time": "hour", "first_name": "first_name", "last_name": "last_name"}
+KEY = r'(?:,\s*"|(?<="))({})"\s*:\s*"?'  # from the comma before it to its value
 SCHEMA = {
     "type": "object",
     "propertyNames": {"enum": list(KEYS.values())},
@@ -54,8 +55,10 @@ def verdict(faults: list[tuple[int, str]], found: dict, wanted: dict) -> dict:
     return {"score": credit(found, wanted), "passed": False, "critique": critique, "fault_at": min(faults)[0]}
 
 
-def before_last_bracket(response: str) -> int:
-    return len(re.sub(r"\s*[})][\s`]*\Z", "", response))
+def place_for(missing: str, response: str, pattern: str) -> int:
+    """A missing detail belongs in its empty value, or else before the last bracket."""
+    empty = re.search(pattern.format(missing), response)
+    return empty.end() if empty else len(re.sub(r"\s*[})][\s`]*\Z", "", response))
 
 
 def credit(found: dict, wanted: dict) -> float:
@@ -75,14 +78,15 @@ def grade(prompt: str, response: str, row: dict) -> dict:
     if not isinstance(found, dict):
         return {"score": 0.0, "passed": False, "critique": "Reply with one short JSON object.", "fault_at": start}
     found = {key: value for key, value in found.items() if value or key not in KEYS.values()}  # null is no detail
-    faults = []
+    repeats = (list(re.finditer(KEY.format(key), response))[1:] for key in KEYS.values())
+    faults = [(again.start(), "Give each key once.") for places in repeats for again in places]
     for error in Draft202012Validator(SCHEMA | {"required": list(wanted)}).iter_errors(found):
         if error.validator == "required":
-            faults.append((before_last_bracket(response), error.message))
+            faults.append((place_for(error.message.split("'")[1], response, KEY), error.message))
         else:
             faults.append((response.find(f'"{error.path[0] if error.path else error.instance}"') + 1, error.message))
     known = {key: value for key, value in found.items() if key in KEYS.values()}
-    return verdict(faults + wrong_details(known, wanted, response, r'(?:,\s*"|(?<="))({})"\s*:\s*"?'), found, wanted)
+    return verdict(faults + wrong_details(known, wanted, response, KEY), found, wanted)
 
 
 def bookings(path: Path, keys: dict[str, str]) -> dict[str, str]:

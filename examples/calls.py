@@ -13,11 +13,12 @@ import re
 import sys
 from pathlib import Path
 
-from booking import KEYS, before_last_bracket, bookings, verdict, wrong_details
+from booking import KEYS, bookings, place_for, verdict, wrong_details
 
 from golf.tools import python
 
 SIGNATURE = f"book(*, {', '.join(f'{name}=None' for name in KEYS)})"
+KEYWORD = r"""(?:,\s*|\b)({})\s*=\s*["']?"""  # from the comma before it to its value
 PROGRAM = """
 import json
 def {signature}:
@@ -46,8 +47,8 @@ def grade(prompt: str, response: str, row: dict) -> dict:
     except (ValueError, TypeError):
         return {"score": 0.05, "passed": False, "critique": output}
     wanted = json.loads(row["details"])
-    faults = [(before_last_bracket(response), f"'{key}' is missing.") for key in wanted if not found.get(key)]
-    return verdict(faults + wrong_details(found, wanted, response, r"""(?:,\s*|\b)({})\s*=\s*["']?"""), found, wanted)
+    faults = [(place_for(key, response, KEYWORD), f"'{key}' is missing.") for key in wanted if not found.get(key)]
+    return verdict(faults + wrong_details(found, wanted, response, KEYWORD), found, wanted)
 
 
 def rows(path: Path) -> list[dict]:
