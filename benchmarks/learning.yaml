@@ -3,6 +3,8 @@
 math: &math
   overrides:
     - hardware=cpu
+    - method.accept_copies=true
+    - trainer.max_step_kl=null
     - task=math
     # The starter's own settings, which a run on the tuning files would not get.
     - data.max_prompt_length=176
@@ -23,6 +25,8 @@ math-hints:
   <<: *math
   overrides:
     - hardware=cpu
+    - method.accept_copies=true
+    - trainer.max_step_kl=null
     - task=math
     - data.max_prompt_length=176
     - data.max_response_length=16
@@ -37,6 +41,8 @@ math-hints:
 instructions:
   overrides:
     - hardware=cpu
+    - method.accept_copies=true
+    - trainer.max_step_kl=null
     - task=if
     - data.max_prompt_length=320
     - data.max_response_length=48
@@ -53,6 +59,8 @@ instructions:
 secret:
   overrides:
     - hardware=cpu
+    - method.accept_copies=true
+    - trainer.max_step_kl=null
     - task=GOLF/secret/reward.py:reward
     - tasks.custom.concurrency=1
     - actor_rollout_ref.model.path=GOLF/secret/model

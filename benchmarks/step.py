@@ -38,6 +38,7 @@ OURS = {
     "actor_rollout_ref.rollout.n": GROUP,
     "actor_rollout_ref.actor.optim.lr": 1e-6,
     "trainer.save_freq": -1,
+    "trainer.max_step_kl": None,  # TRL has no such bound
 }
 # One generation batch for the whole step, and no pass that the gradient does not need.
 TRL = {
@@ -53,7 +54,6 @@ TRL = {
 # Each contender's passes in each group, and its settings.
 CONTENDERS = {
     "golf": (ONE_OF_EACH, OURS | {"method": "golf"}),
-    "golf_plus": (ONE_OF_EACH, OURS | {"method": "golf_plus"}),
     "grpo": (ALL_MIXED, OURS | {"method": "grpo"}),
     "trl": (ALL_MIXED, TRL),
     "unoptimised": (ONE_OF_EACH, OURS | {"method": "golf"} | dict.fromkeys(SPEEDUPS, False)),
@@ -62,7 +62,6 @@ PRECISIONS = ("float32", "mixed", "bfloat16")  # the last, which keeps no float3
 RATIOS = {
     "vs_trl": ("trl", "grpo"),
     "golf_vs_trl_grpo": ("trl", "golf"),
-    "golf_plus_vs_trl_grpo": ("trl", "golf_plus"),
     "vs_unoptimised": ("unoptimised", "golf"),
 }
 TIMED = ("step", "gen", "old_log_prob", "update_actor", "update_weights")
@@ -129,7 +128,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="of each contender, interleaved")
     parser.add_argument("--steps", type=int, default=1, help="timed steps in each run")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=["golf", "golf_plus", "grpo", "trl"])
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=["golf", "grpo", "trl"])
     parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, help="by default, those that the CPU is fast in")
     parser.add_argument("--trl", type=json.loads, default={}, metavar="JSON", help="changes to TRL's settings")
     parser.add_argument("--json", action="store_true", help="end with a line of JSON")

@@ -24,7 +24,7 @@ def obstacle(config: Any) -> str | None:
     """Says why a model with this Transformers config cannot share prefixes."""
     if config.model_type not in _MODEL_TYPES:
         return f"it supports {', '.join(_MODEL_TYPES)}, not {config.model_type}"
-    if "mamba" in (getattr(config, "layers_block_type", None) or ()) or getattr(config, "num_local_experts", 0):
+    if "mamba" in (getattr(config, "layers_block_type", None) or ()) or getattr(config, "num_local_experts", None):
         return "the model has Mamba layers or experts"
     if getattr(config, "sliding_window", None):
         return "the model has a sliding window"

@@ -32,7 +32,7 @@ class Replay:
         kept = tuple(self._said[len(prompt) : end])
         if end <= len(self._said):
             return [self.chat.sample(kept, [0.0] * len(kept), sampling.stop, prompt)] * n
-        resumed = ResumedSampling(**vars(sampling), kept=kept, **self._biases)
+        resumed = ResumedSampling(**vars(sampling) | self._biases, kept=kept)
         return await self._sampler.extend(prompt, n, resumed, affinity)
 
 

@@ -79,3 +79,19 @@ def test_it_resumes_and_merges_as_it_did_in_the_release(folder):
     golf("merge", "run", "3", cwd=folder)
     before, after = released_weights("global_step_2"), released_weights("global_step_3")
     assert distance(merged_weights(run, "global_step_3"), after) < 0.01 * distance(before, after)
+
+
+def test_a_run_of_the_golf_plus_that_had_no_repair_resumes_from_its_own_config_at_its_own_rate(folder):
+    """Release ce4af33 wrote it, in two steps on the same model and data."""
+    run = shutil.copytree(STORED.with_name("stored_golf_plus") / "plus", folder / "plus")
+    for path in (run / "config.yaml", run / "run.json"):
+        path.write_text(path.read_text().replace("@FOLDER@", str(folder)))
+    stored = (run / "metrics.jsonl").read_bytes()
+    golf("train", "--config", "plus", "trainer.total_training_steps=3", cwd=folder)
+    assert (run / "metrics.jsonl").read_bytes().startswith(stored) and list(run.glob("replaced*")) == []
+    assert read_lines(run / "metrics.jsonl")[-1]["golf/repairs"] > 0
+    assert "lr: 0.0003" in (run / "config.yaml").read_text()
+    data = json.loads(
+        re.search(r'type="application/json"[^>]*>(.*?)</script>', (run / "report.html").read_text(), re.DOTALL)[1]
+    )
+    assert [group["step"] for group in data["runs"][0]["groups"]] == [1, 1, 2, 2, 3, 3]
