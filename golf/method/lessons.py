@@ -15,8 +15,8 @@ _OBJECTED_TO = -5.0  # from there on, the start of a name that a critique has ob
 
 
 class Lessons:
-    def __init__(self, rollouts: Rollouts, show_critiques: bool, *critiques: str):
-        self._rollouts, self._show_critiques = rollouts, show_critiques
+    def __init__(self, rollouts: Rollouts, show_critiques: bool, request: str | None, *critiques: str):
+        self._rollouts, self._show_critiques, self._request = rollouts, show_critiques, request
         self._critiques = list(critiques) if show_critiques else []
         self._objections: dict[int, float] = {}
         self._banned: dict[tuple[int, ...], set[int]] = defaultdict(set)  # by the tokens before them
@@ -40,19 +40,23 @@ class Lessons:
         return {"bias": self._objections | offers | bans, "later_bias": dict(self._objections)}
 
     def prompt(self) -> Sequence[Message]:
-        """Puts the latest critiques that fit before the request. A small model that saw its failure would repeat it."""
+        """Puts the latest critiques that fit before the problem. A small model that saw its failure would repeat it."""
         messages, chat = self._rollouts.problem.messages, self._rollouts.chat
         last = max((place for place, message in enumerate(messages) if message["role"] == "user"), default=0)
         lines = [*dict.fromkeys(line for critique in self._critiques for line in critique.splitlines() if line.strip())]
 
         def showing(count: int) -> Sequence[Message]:
-            notes = chat.as_plain_text("\n".join(lines[-count:]))
-            request = {**messages[last], "content": f"{notes}\n\n{messages[last]['content']}"}
-            return [*messages[:last], request, *messages[last + 1 :]]
+            paragraphs = (
+                chat.as_plain_text("\n".join(lines[len(lines) - count :])),
+                messages[last]["content"],
+                self._request,
+            )
+            told = {**messages[last], "content": "\n\n".join(filter(None, paragraphs))}
+            return [*messages[:last], told, *messages[last + 1 :]]
 
-        counts, limit = range(1, len(lines) + 1), self._rollouts.settings.max_prompt_tokens
-        count = bisect.bisect(counts, limit, key=lambda count: len(chat.prompt_tokens(showing(count))))
-        return showing(count) if count else messages
+        counts, limit = range(len(lines) + 1), self._rollouts.settings.max_prompt_tokens
+        fitting = bisect.bisect(counts, limit, key=lambda count: len(chat.prompt_tokens(showing(count))))
+        return showing(fitting - 1) if fitting else messages
 
     def _first_tokens(self, names: Iterable[str], bias: float) -> dict[int, float]:
         spellings = (self._rollouts.chat.answer_tokens(space + name) for name in names for space in ("", " "))

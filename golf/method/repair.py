@@ -21,6 +21,7 @@ class Repairing(Imitating):
     max_repairs: int = 6  # tries at one problem
     repair_temperature: float = 0.6  # bans do the exploring, so the rest of an answer can be near the model's best
     show_critiques: bool = True
+    request: str | None = None  # a last paragraph for the repair prompt
 
     async def repair(self, group: Group, rollouts: Rollouts) -> Scaffold | None:
         """Mends the group's best failed attempt. Returns a target, or None. `group.repairs` records the tries."""
@@ -35,7 +36,10 @@ class Repairing(Imitating):
         if not group.critiques and verdict.fault_at is None:
             return None
 
-        lessons, messages = Lessons(rollouts, self.show_critiques, group.complaint), group.problem.messages
+        lessons, messages = (
+            Lessons(rollouts, self.show_critiques, self.request, group.complaint),
+            group.problem.messages,
+        )
         lessons.read(sample, verdict)
         for tries_left in reversed(range(self.max_repairs)):
             earlier, messages = messages, lessons.prompt()
@@ -69,7 +73,9 @@ class Repairing(Imitating):
         """Returns the refiner's answer to a repair prompt as a target, if there is a refiner and it passes."""
         if not (rollouts.refiner and group.attempts.failed and group.critiques):
             return None
-        answers = await rollouts.ask_refiner(Lessons(rollouts, self.show_critiques, *group.critiques).prompt())
+        answers = await rollouts.ask_refiner(
+            Lessons(rollouts, self.show_critiques, self.request, *group.critiques).prompt()
+        )
         return await self._written_by(group, answers, "refiner", rollouts) if answers else None
 
     async def _target_of_try(self, group: Group, rollouts: Rollouts) -> Scaffold | None:

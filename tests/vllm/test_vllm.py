@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import zipfile
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -65,10 +66,10 @@ def train(tiny_folder, tmp_path):
         "def reward(prompt, response, row):\n    return len(response) % 3 == 0, 'say a'\n"
     )
 
-    def run(rows, *overrides):
+    def run(rows, *overrides, method=("method.injection=always",)):
         run_python(
             *("-m", "golf", "train", "hardware=cpu", f"data.train_files={write_lines(tmp_path / 'data.jsonl', rows)}"),
-            *(f"data.train_batch_size={len(rows) // 2}", "data.shuffle=false", "method.injection=always"),
+            *(f"data.train_batch_size={len(rows) // 2}", "data.shuffle=false", *method),
             *("data.max_prompt_length=96", "data.max_response_length=32", f"trainer.default_local_dir={tmp_path}/run"),
             *(f"actor_rollout_ref.model.path={tiny_folder}", "actor_rollout_ref.actor.optim.lr=1e-2"),
             *(f"{R}.name=vllm", f"{R}.dtype=float32", f"{R}.enforce_eager=true"),
@@ -108,6 +109,30 @@ def test_vllm_s_scores_choose_the_likeliest_scaffold(train, tiny_folder, tmp_pat
         assert likelihood(group["prompt"], group["scaffolds"][0]) == pytest.approx(best, abs=1e-4)
         choices += len(usable) > 1
     assert choices
+
+
+def test_a_repair_keeps_its_tokens_and_never_draws_a_banned_one(train, tmp_path):
+    (tmp_path / "second.py").write_text(
+        "def reward(prompt, response, row):\n"
+        "    first, *rest = response.split() or ['']\n"
+        "    right = rest[:1] == ['g']\n"
+        "    return {'score': right + len(rest) / 100, 'fault_at': None if right else len(first) + 1}\n"
+    )
+    rows = [{"prompt": "say" + " b" * count} for count in range(8)]
+    groups = train(rows, f"task={tmp_path}/second.py:reward", method=["method=golf_plus", "method.max_repairs=12"])
+    chains = [[group["attempts"][0], *group.get("repairs", ())] for group in groups]
+    pairs = [(before, after) for chain in chains for before, after in pairwise(chain) if after["kept"]]
+    assert len(pairs) > 8 and all(
+        before["text"][: after["kept"]] == after["text"][: after["kept"]] for before, after in pairs
+    )
+    for chain in chains:
+        ends = [(one["text"].split() + ["<end>"] * 2)[:2] for one in chain]
+        starts = [
+            " ".join(words)
+            for words, one in zip(ends, chain, strict=True)
+            if one["tokens"] == len(one["text"].split()) + (one["stop"] == "finished") and one.get("kept", 1)
+        ]
+        assert len(starts) == len(set(starts))
 
 
 def test_every_task_and_an_environment_train_together(train, tiny_folder, tmp_path):
