@@ -75,7 +75,8 @@ def compose_run(arguments: Sequence[str]) -> RunConfig:
     return compose_overrides(parse_overrides(arguments))
 
 
-def compose_unchecked(overrides: Sequence[Override]) -> Composed:
+def compose_unchecked(overrides: Sequence[Override], resuming: bool = True) -> Composed:
+    """With `resuming`, a run that its folder already holds keeps some of its settings."""
     overrides, ignored = legacy.translate([*map(_with_environments, expand_method(with_method_of_log(overrides)))])
     given = {override.key: override.value for override in overrides}
     groups = _choose_groups(given)
@@ -98,7 +99,7 @@ def compose_unchecked(overrides: Sequence[Override]) -> Composed:
                 "one card and no model named, so this run uses starter=%s, with %s. starter=none gives the recipe.",
                 *(starter, config.actor_rollout_ref.model.path),
             )
-    keep_earlier_defaults(config, given, earlier_config(config.trainer))
+    keep_earlier_defaults(config, given, earlier_config(config.trainer) if resuming else {})
     return Composed(config, given, ignored, new_verl_keys, recipe_files)
 
 

@@ -79,7 +79,7 @@ def _differences(saved: Mapping[str, Any]) -> list[Override]:
         return [Override(key, literal.get(key, value), adds=True) for key, value in chosen.items()]
 
     while True:
-        config = compose_unchecked(overrides()).config
+        config = compose_unchecked(overrides(), resuming=False).config
         raw, now = (dict(leaves(cast(Any, OmegaConf.to_container(config, resolve=one)))) for one in (False, True))
         if chosen["method"] in PRESETS:  # a built-in method may have lost settings since
             wanted = {key: value for key, value in wanted.items() if key in now or not key.startswith("method.")}

@@ -7,7 +7,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from golf.core.errors import UserError
-from golf.core.settings import read_yaml, select
+from golf.core.settings import escaped, read_yaml, select
 
 _KEPT = (
     *("actor_rollout_ref.actor.optim.lr", "actor_rollout_ref.actor.optim.lr_scheduler_type"),
@@ -33,7 +33,7 @@ def keep_earlier_defaults(config: DictConfig, given: Mapping[str, Any], earlier:
     """A run keeps its rate and its feedback. On GPUs it also keeps every checkpoint, or goes unchecked, if it did."""
     for key in _KEPT:
         if key not in given and None not in (stored := select(earlier, key), OmegaConf.select(config, key)):
-            OmegaConf.update(config, key, stored)
+            OmegaConf.update(config, key, escaped(stored))
     if not earlier or config.hardware != "gpu":
         return
     if "trainer.max_actor_ckpt_to_keep" not in given and not earlier["trainer"].get("max_actor_ckpt_to_keep"):

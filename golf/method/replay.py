@@ -1,6 +1,7 @@
 """A sampler that says again what an earlier answer said, up to a given token."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from golf.core.chat_format import ChatFormat
 from golf.core.text import shared_length
@@ -21,6 +22,10 @@ class Replay:
         self._said = [*prompt, *earlier.tokens[:cut]]
         self._turn_ends = {len(prompt) + start: len(prompt) + end for start, end in earlier.turn_spans}
         self._biases = biases
+
+    def __getattr__(self, name: str) -> Any:
+        """A task of the user's may also have the sampler score."""
+        return getattr(self._sampler, name)
 
     async def sample(self, messages: Sequence[Message], n: int, sampling: Sampling) -> list[Sample]:
         return await self.extend(self.chat.prompt_tokens(messages), n, sampling)

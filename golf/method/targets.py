@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, repeat
 from typing import cast
 
 import regex
@@ -25,6 +26,7 @@ REJECTIONS = {
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 _WORD = regex.compile(rf"{_UNSPACED}|\p{{Sm}}|(?:(?!{_UNSPACED})\w)+")
 _APOLOGY = "You're right, I was wrong. Sorry for the mistake in my previous attempt, and thank you for the feedback."
+_END_TOKENS = 64  # remarks stand at an answer's two ends. In between, a model may well correct itself
 _APOLOGETIC_NATS = 8.5
 _NATS_A_TOKEN = 0.25  # any change of prompt moves a token by about this much, which must not add up over a long answer
 
@@ -46,8 +48,10 @@ class Imitating(Algorithm):
         text, tokens = sample.text, sample.tokens
         if origin in ("refinement", "refiner") and not sample.messages:  # episodes stay whole
             text = rollouts.task.scaffold_text(text)
+        elif origin in ("log", "rewrite", "correction") and not sample.reasoning:
+            text = text.strip()  # with and without a leading space, one answer would be two
         if text != sample.text:
-            tokens = [*chat.answer_tokens(text, group.attempts.prompt), tokens[-1]]  # it ends as the model ended it
+            tokens = [*chat.answer_tokens(text, group.attempts.prompt), tokens[-1]]  # it ends as it did
         if origin != "log" and (sample.truncated or len(tokens) > rollouts.settings.sampling.max_tokens):
             return "truncated"
         if verdict.passed and verdict.fault_at is not None:  # such as a right result from a false equation
@@ -86,17 +90,21 @@ async def _speaks_to_critique(sample: Sample, group: Group, rollouts: Rollouts) 
     if not getattr(rollouts.sampler, "can_score", False):  # an endpoint, under `golf probe`
         heard = [*messages, *(turn for turn in sample.messages if turn["role"] != "assistant")]
         return speaks_of_feedback("\n".join(sample.turns), heard)
-    prompts = [list(group.attempts.prompt), rollouts.chat.prompt_tokens(_apologising(messages))]
-    sampler, tokens = cast(BaseTokenSampler, rollouts.sampler), list(sample.tokens)
-    # Both prompts must fit where the problem did, and the end of an apology is what counts.
-    prompts[1] = prompts[1][-max(rollouts.settings.max_prompt_tokens, len(prompts[0])) :]
-    (plain,), (sorry,) = await finish_all(sampler.token_log_probs(prompt, [tokens]) for prompt in prompts)
-    gain = 0.0
-    for written, before, after in zip(sample.mask or [1] * len(tokens), plain, sorry, strict=True):
-        gain = max(0.0, gain + after - before - _NATS_A_TOKEN) if written else 0.0
-        if gain > _APOLOGETIC_NATS:
-            return True
-    return False
+    # The problem fitted, and of the apology it is the end that counts.
+    apology = rollouts.chat.prompt_tokens(_apologising(messages))[-rollouts.settings.max_prompt_tokens :]
+    tokens = [token for token, own in zip(sample.tokens, sample.mask or repeat(1), strict=False) if own][:-1]
+    ends = [end for end in (tokens[:_END_TOKENS], tokens[_END_TOKENS:][-_END_TOKENS:]) if end]
+    score = cast(BaseTokenSampler, rollouts.sampler).token_log_probs
+    plain, sorry = (
+        await finish_all(score(list(prompt), ends) for prompt in (group.attempts.prompt, apology)) if ends else ([], [])
+    )
+    return any(_largest_gain(*pair) > _APOLOGETIC_NATS for pair in zip(plain, sorry, strict=True))
+
+
+def _largest_gain(before: Sequence[float], after: Sequence[float]) -> float:
+    """Returns the most that any run of tokens has gained."""
+    gains = (new - old - _NATS_A_TOKEN for old, new in zip(before, after, strict=True))
+    return max(accumulate(gains, lambda run, gain: max(run, 0.0) + gain))
 
 
 def _apologising(messages: Sequence[Message]) -> list[Message]:

@@ -96,7 +96,9 @@ def test_golf_plus_learns_by_repair_in_mixed_precision(secret_task, tmp_path):
 
 def test_sdpo_scores_its_rows_under_the_live_critique_and_saves_its_teacher(secret_task, tmp_path):
     task = [override for override in secret_task if not override.startswith("method.")]
-    _, steps = train(tmp_path, *task, "method=sdpo", "trainer.total_training_steps=2")
+    run = [*task, "method=sdpo", "trainer.max_rollouts=17"]  # which the second step passes
+    _, steps = train(tmp_path, *run)
+    assert len(steps) == 2 and "Raise trainer.max_rollouts" in train(tmp_path, *run)[0].stderr
     for step in steps:
         assert (step["golf/attempt_reward"], step["golf/rollouts"]) == (0, 16)
         assert step["actor/grad_norm"] > 0

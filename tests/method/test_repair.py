@@ -321,3 +321,25 @@ def test_a_real_decoder_goes_on_from_the_kept_tokens_under_both_biases_in_one_re
     logits[0, likeliest] -= 100
     logits[1:, 9] += 3
     assert torch.equal(logits.argmax(-1), torch.tensor(one.tokens[2:]))
+
+
+@pytest.mark.parametrize(
+    ("fixed", "is_target"), [("Vale.", True), ("PERDON, vale.", False), ("x" * 99 + "PERDON", False)]
+)
+def test_a_passage_that_an_apologising_policy_finds_far_likelier_speaks_to_the_critique(fixed, is_target):
+    class Scoring(Policy):
+        """Likes capitals once it has apologised."""
+
+        can_score = True
+
+        async def token_log_probs(self, prompt, forced):
+            sorry = "Sorry for the mistake" in CHAT.tokenizer.decode(prompt)
+            return [[-4.0 + 3 * (sorry and CHAT.tokenizer.decode([one]).isupper()) for one in end] for end in forced]
+
+    for algorithm, attempts in ((Golf(max_refinements=1), 4), (GolfPlus(max_repairs=1), 1)):
+        policy = Scoring(*["no sé"] * attempts, fixed, *"abc")
+        group = run(algorithm, policy, lambda one: Verdict(0, one.text == fixed, "Mal."), limit=200)
+        assert (bool(group.scaffolds), group_metrics([group])["golf/rejected/mentions_feedback"]) == (
+            is_target,
+            not is_target,
+        )

@@ -1,5 +1,7 @@
 """Configs as files, verl's defaults, and TRL's keys."""
 
+from pathlib import Path
+
 import pytest
 import yaml
 from omegaconf import OmegaConf
@@ -104,3 +106,12 @@ def test_trl_s_keys_arrive_or_say_why_not(warnings):
     for given, nearest in [({"min_p": 0.1}, "nearest is top_p"), ({"optim": "paged_adamw_8bit"}, "LoRA")]:
         with pytest.raises(UserError, match=nearest):
             golf.GRPOConfig(**given)
+
+
+def test_a_resumed_run_keeps_its_rate_and_so_does_a_new_seed_from_its_config(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROJECT_ROOT", str(tmp_path))
+    config = compose_with_file(None, ["hardware=cpu", f"{A}.optim.lr=0.5"]).config
+    (folder := Path(config.trainer.default_local_dir)).joinpath("global_step_1").mkdir(parents=True)
+    (folder / "config.yaml").write_text(as_yaml(config))
+    runs = [(None, ["hardware=cpu"]), (folder, ["seed=1"]), (None, ["hardware=cpu", "seed=1"])]
+    assert [compose_with_file(*run).config.actor_rollout_ref.actor.optim.lr for run in runs] == [0.5, 0.5, 4e-5]

@@ -42,6 +42,7 @@ def from_the_fault(task, row, answer, **settings):
         ("She pays $1,200 + $30 = $1,240.", "$1,240."),
         ("2 + 3 * 4 = 14 and 10 / 3 = 3.33", None),
         ("x + 2 + 3 = 7", None),
+        ("so " + "1111111111+" * 12 + "y = 7", None),  # an ambiguous pattern would never finish
         (r"\sin 30 + 1 = 2", None),
         ("1 / 2 = 50%, 1 / 0 = 5 and 2 + 2 = 1 + 3", None),
     ],

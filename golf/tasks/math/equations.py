@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-_NUMBER = r"(?:\\?[$€£])?(?:\d{1,3}(?:,\d{3})+|\d{1,30})?\.?\d{0,30}(?<=\d)"
+_NUMBER = r"(?:\\?[$€£])?(?:(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{1,30})?|\.\d{1,30})"
 _OPERATOR = r"[-+*/×÷−]|\\times|\\cdot|\\div|(?<= )x(?= )|(?<=\d)x(?=\d)"
 _CALCULATION = rf"{_NUMBER}(?: ?(?:{_OPERATOR}) ?{_NUMBER}){{1,12}}"
 _LEFT = re.compile(rf"(?:^|(?<=[\n=:$])|(?<=\\[(\[])|(?<=[^\W\d]{{2}} )|(?<=[.,:=(\[$] ))({_CALCULATION}) ?$")
