@@ -1,6 +1,6 @@
 """A sampler that says again what an earlier answer said, up to a given token."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from golf.core.chat_format import ChatFormat
@@ -15,9 +15,7 @@ class Replay:
     Earlier turns cost no sampling. Once an environment replies otherwise than it did, the policy plays on freely.
     """
 
-    def __init__(
-        self, sampler: TokenSampler, prompt: Sequence[int], earlier: Sample, cut: int, **biases: Mapping[int, float]
-    ):
+    def __init__(self, sampler: TokenSampler, prompt: Sequence[int], earlier: Sample, cut: int, **biases: Any):
         self.chat, self._sampler = sampler.chat, sampler
         self._said = [*prompt, *earlier.tokens[:cut]]
         self._turn_ends = {len(prompt) + start: len(prompt) + end for start, end in earlier.turn_spans}
