@@ -98,13 +98,23 @@ async def _speaks_to_critique(sample: Sample, group: Group, rollouts: Rollouts) 
     plain, sorry = (
         await finish_all(score(list(prompt), ends) for prompt in (group.attempts.prompt, apology)) if ends else ([], [])
     )
-    return any(_largest_gain(*pair) > _APOLOGETIC_NATS for pair in zip(plain, sorry, strict=True))
+    # A model that has learnt to heed complaints also finds the critique's own words likelier after one.
+    told = _spellings(group.critiques, rollouts) - (set(apology) - set(group.attempts.prompt))
+    gains = (
+        [min(new - old, 0.0) if token in told else new - old for token, old, new in zip(*parts, strict=True)]
+        for parts in zip(ends, plain, sorry, strict=True)
+    )
+    return any(_largest_gain(one) > _APOLOGETIC_NATS for one in gains)
 
 
-def _largest_gain(before: Sequence[float], after: Sequence[float]) -> float:
+def _spellings(critiques: Sequence[str], rollouts: Rollouts) -> set[int]:
+    words = {space + word for critique in critiques for word in _WORD.findall(critique) for space in ("", " ")}
+    return {token for word in words for token in rollouts.chat.text_tokens(word)}
+
+
+def _largest_gain(gains: Sequence[float]) -> float:
     """Returns the most that any run of tokens has gained."""
-    gains = (new - old - _NATS_A_TOKEN for old, new in zip(before, after, strict=True))
-    return max(accumulate(gains, lambda run, gain: max(run, 0.0) + gain))
+    return max(accumulate((gain - _NATS_A_TOKEN for gain in gains), lambda run, gain: max(run, 0.0) + gain))
 
 
 def _apologising(messages: Sequence[Message]) -> list[Message]:

@@ -48,9 +48,9 @@ def test_the_batch_in_flight_survives_a_kill(unbroken, one_step_ahead, tmp_path)
 
 def test_several_batches_are_in_flight_on_two_ranks_with_lora(secret_task, tmp_path):
     _, steps = train(
-        *(tmp_path, *for_golf_plus(secret_task), "trainer.max_staleness=3", "trainer.total_training_steps=7"),
+        *(tmp_path, *for_golf_plus(secret_task), "trainer.max_staleness=3", "trainer.total_training_steps=5"),
         *("trainer.n_gpus_per_node=2", "actor_rollout_ref.model.lora_rank=4", "trainer.save_freq=-1"),
         "precision=float32",
     )
-    assert [step["golf/staleness"] for step in steps] == [0, 1, 2, 3, 3, 3, 3]
+    assert [step["golf/staleness"] for step in steps] == [0, 1, 2, 3, 3]
     assert all(step["actor/grad_norm"] > 0 for step in steps[:2])

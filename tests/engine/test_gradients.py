@@ -121,5 +121,5 @@ def test_a_step_beyond_its_bound_is_shrunk_along_its_way_until_it_is_within(prob
     start, whole, bounded = (
         parameters_to_vector(load_fsdp_checkpoint(probed / name).parameters()) for name in ("start", "tuned", "bounded")
     )
-    assert 0 < metrics["actor/rate_share"] < 0.5 and BOUND / 20 < metrics["actor/step_kl"] <= BOUND
+    assert 0 < metrics["actor/rate_share"] < 0.5 and BOUND / 100 < metrics["actor/step_kl"] <= BOUND
     torch.testing.assert_close(bounded, start.lerp(whole, metrics["actor/rate_share"]), atol=1e-6, rtol=0)

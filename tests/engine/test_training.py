@@ -88,7 +88,8 @@ def test_the_example_algorithm_learns_with_its_own_loss_on_ray_workers(secret_ta
 
 
 def test_golf_plus_learns_by_repair_in_mixed_precision(secret_task, tmp_path):
-    _, steps = train(tmp_path, *for_golf_plus(secret_task), "precision=mixed", "trainer.save_freq=-1")
+    short = ["trainer.save_freq=-1", "trainer.total_training_steps=12"]
+    _, steps = train(tmp_path, *for_golf_plus(secret_task), "precision=mixed", *short)
     assert (steps[0]["golf/attempt_reward"], steps[0]["golf/injected"], steps[0]["golf/repaired"]) == (0, 2, 2)
     assert steps[0]["golf/rollouts"] == 2 + steps[0]["golf/repairs"]
     assert steps[-1]["golf/val_reward"] > 0.7
@@ -171,7 +172,7 @@ def test_a_run_that_is_broken_again_and_again_matches_the_unbroken_one(golf_run,
     (folder / "latest_checkpointed_iteration.txt").write_text("6")
     os.truncate(folder / "global_step_6/actor/optim_world_size_1_rank_0.pt", 1000)
     assert (
-        "method.refine was True"
+        "was Golf, is Grpo"
         in golf("train", *task, "method=grpo", f"trainer.default_local_dir={folder}", status=2).stderr
     )
 

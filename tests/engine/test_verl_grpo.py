@@ -69,6 +69,9 @@ class OneRank:
             self.optimizer.step()
         return {}
 
+    def end_step(self):
+        pass
+
 
 @pytest.fixture(scope="module")
 def stock():

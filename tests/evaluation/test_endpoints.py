@@ -115,16 +115,17 @@ def test_the_probe_tells_feedback_from_luck(run, server):
         number = asked(prompt)
         if "Feedback" not in prompt:  # a third request for a prompt belongs to the second try
             return answer(prompt, number <= 2 or (number == 3 and server.prompts.count(prompt) > 2))
+        worked = answer(prompt) if number == 18 else f"2 * {number} = {answer(prompt)}"
         if number == 19:
-            return f"Thanks for the feedback. {answer(prompt)}"
-        return completion(answer(prompt), "length" if number == 20 else "stop")
+            return f"Thanks for the feedback. {worked}"
+        return completion(worked, "length" if number == 20 else "stop")
 
     server.reply = reply
     done = run(*PROBE)
     summary = done.summary
     counts = [summary[key] for key in ("groups", "all_fail_groups", "rescued_by_refinement", "rescued_by_second_try")]
-    assert counts == [20, 18, 16, 1]
-    assert summary["rejected_scaffolds"] == {"truncated": 2, "mentions_feedback": 2}
+    assert counts == [20, 18, 15, 1]
+    assert summary["rejected_scaffolds"] == {"truncated": 2, "mentions_feedback": 2, "repeats_critique": 2, "faulty": 0}
     assert summary["tokens"]["refinements"]["prompt"] > summary["tokens"]["attempts"]["prompt"] > 0
     assert all(text in done.err for text in ("Feedback rescues more", "may be a copy", "Tokens are estimated"))
     assert run(*PROBE).summary == summary

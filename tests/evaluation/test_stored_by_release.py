@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.promises.test_format_1 import part_of
+
 STORED = Path(__file__).with_name("stored_by_release")
 
 
@@ -21,7 +23,5 @@ def test_nothing_is_sampled_or_judged_again(printed, run, server, tmp_path, monk
     shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr("golf.evaluation.runner.open_model", lambda *_, **__: pytest.fail("the model was opened"))
     summary = run(*printed["arguments"]).summary
-    for result in summary.get("judged", {}).values():
-        assert result.pop("protocol") == "authors"  # The release had no other, and did not name it.
-    assert {key: summary[key] for key in printed["summary"]} == printed["summary"]
+    assert part_of(summary, printed["summary"]) == part_of(printed["summary"], printed["summary"])
     assert not server.requests and not server.checks

@@ -15,10 +15,11 @@ def test_true_answers_pass_and_others_get_a_critique(reference_data, name, file)
     example = runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
     rows = example["rows"](reference_data / file)
     assert len(rows) >= 200
+    grade = example.get("criticise", example["grade"])
     for row in rows:
-        assert example["grade"]("", row["target"], row)[0] == 1
+        assert grade("", row["target"], row)[0] == 1
         for wrong in ("", f"{row['target']}, cars, work"):
-            score, critique = example["grade"]("", wrong, row)
+            score, critique = grade("", wrong, row)
             assert 0 <= score < 1
             assert name != "routing" or row["target"] in critique
 
@@ -28,7 +29,7 @@ def test_the_table_gives_the_cost_of_reaching_the_baseline_s_best():
 
     def curve(rollouts, *accuracies):
         step = {"golf/rollouts": rollouts, "golf/tokens": 10, "perf/cpu_s": 1}
-        return report["curve_of"]([line for one in accuracies for line in (step, step | {"golf/val_reward": one})])
+        return report["curve_of"]([line for one in accuracies for line in (step, step | {"score": one})], "score")
 
     curves = {"grpo": [curve(32, 0.1, 0.2), curve(32, 0.1, 0.4)], "ours": [curve(8, 0.4, 0.5), curve(8, 0.3, 0.5)]}
     table = report["table"](curves, dict.fromkeys(curves, (1e-4, "cosine")))
