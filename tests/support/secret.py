@@ -83,7 +83,7 @@ def write_task(folder):
 def for_golf_plus(overrides):
     """The model cannot read a repair prompt, so it finds the secret by bans alone, a letter at a time."""
     kept = [one for one in overrides if not one.startswith("method.layout")]
-    return [*kept, "method=golf_plus", "method.max_repairs=40"]
+    return [*kept, "method=golf_plus", "method.max_repairs=40", "data.max_response_length=8"]
 
 
 if __name__ == "__main__":
