@@ -21,9 +21,10 @@ from golf.engine import collect_garbage_rarely
 from golf.engine.launch import started_trainer
 from golf.method.algorithms import Grpo
 from golf.method.metrics import group_metrics
+from golf.plan.identity import identity_of
+from golf.plan.plan import make_plan
 from golf.registry.task_set import TaskSet
 from golf.run.folder import RunFolder
-from golf.run.plan import make_plan
 from golf.sampling.local import load_model
 
 COSTS = {"rollouts": "golf/rollouts", "tokens": "golf/generated_tokens", "seconds": "timing_s/step"}
@@ -110,9 +111,9 @@ def main(run: Run) -> None:
     config = compose_run(run.overrides)
     plan = make_plan(config, TaskSet(config.tasks, config.config.task, load_model))
     folder = RunFolder(run.folder)
-    folder.check_same_run(plan.identity())
+    folder.check_same_run(identity_of(plan))
     step = folder.last_whole_step()
-    folder.start(step, plan.identity())
+    folder.start(step, identity_of(plan))
     history = [json.loads(line) for line in (folder.path / "metrics.jsonl").read_text().splitlines()]
     checkpoint = folder.checkpoint(step) if step else None
     with quiet_console(folder.log) as console, started_trainer(plan, folder, console, checkpoint, step) as trainer:

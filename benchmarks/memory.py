@@ -23,11 +23,11 @@ from golf.config.compose import compose_run
 from golf.config.legacy import A, R
 from golf.core.console import quiet_console
 from golf.engine.launch import started_trainer
+from golf.plan.memory import estimate
+from golf.plan.plan import make_plan
+from golf.plan.scripted import ScriptedTasks
+from golf.plan.workload import GIB, M
 from golf.run.folder import RunFolder
-from golf.run.memory import estimate
-from golf.run.plan import make_plan
-from golf.run.scripted import ScriptedTasks
-from golf.run.workload import GIB, M
 
 PHASES = {"gen": "sampling", "old_log_prob": "log-probs", "update_actor": "update"}  # by the trainer's stages
 SIZES = {"hidden_size": 1024, "intermediate_size": 3072, "num_attention_heads": 16, "num_key_value_heads": 8}

@@ -32,7 +32,7 @@ def least_seconds(groups: Path, model: str, precision: str) -> dict[str, float]:
     """Counts only the products with weights, with each prompt read once, for a step's recorded groups."""
     from transformers import AutoConfig, AutoTokenizer
 
-    from golf.run.model_shape import model_shape
+    from golf.plan.model_shape import model_shape
 
     tokenizer, shape = AutoTokenizer.from_pretrained(model), model_shape(AutoConfig.from_pretrained(model).to_dict())
     head = shape.embedding

@@ -22,7 +22,7 @@ from install import ROOT, installed, refuse
 sys.path.insert(0, str(ROOT))
 
 from golf.core.errors import UserError
-from golf.run.driver import check_driver
+from golf.plan.driver import check_driver
 
 PARTS = ("tests", "rehearsal", "vllm", "update")
 SAMPLERS = {"rehearsal": "golf", "vllm": "vllm"}

@@ -135,7 +135,7 @@ def pip_add(*arguments: str, **options) -> None:
 
 def choose_cuda(driver) -> int:
     """Returns the newest CUDA that has builds of torch and vLLM and that this driver runs."""
-    from golf.run.driver import OLDEST_CAPABILITY, OLDEST_DRIVER, ways_out
+    from golf.plan.driver import OLDEST_CAPABILITY, OLDEST_DRIVER, ways_out
 
     without_gpu = "To use the CPU, train with hardware=cpu, or give other scripts an empty CUDA_VISIBLE_DEVICES."
     if driver and driver.has_old_card:
@@ -153,7 +153,7 @@ def choose_cuda(driver) -> int:
 
 def complete_venv(extras: list, needs: Needs, driver) -> None:
     """Installs into .venv, which is ours to change, the builds that this machine runs."""
-    from golf.run.driver import find_torch
+    from golf.plan.driver import find_torch
 
     have, torch = installed(), find_torch()
     cuda = choose_cuda(driver) if needs.gpu else None
@@ -187,7 +187,7 @@ def complete_venv(extras: list, needs: Needs, driver) -> None:
 def complete_active(extras: list, needs: Needs) -> None:
     """Adds what is missing to an environment of the user's, and changes nothing that it has."""
     from golf.core.errors import UserError
-    from golf.run.driver import check_driver
+    from golf.plan.driver import check_driver
 
     have = installed()
     needed = [*declared(extras), *(megatron_requirements() if needs.megatron else [])]
@@ -253,7 +253,7 @@ def main(words: list) -> None:
         os.execv(python, [python, __file__, *words])
 
     sys.path.insert(0, str(ROOT))
-    from golf.run.driver import find_driver  # only now is this a Python that GOLF runs on
+    from golf.plan.driver import find_driver  # only now is this a Python that GOLF runs on
 
     driver = find_driver()
     needs = needs_of(extras, arguments, has_gpu=bool(driver))

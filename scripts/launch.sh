@@ -1,14 +1,6 @@
 # Sourced by the training launchers, which then call `launch COMMAND [key=value ...]`.
 source "$(dirname "${BASH_SOURCE[0]}")/environment.sh"
 
-# `wandb login` saves its key in .netrc, under the server's name.
-wandb_is_set_up() {
-    local host=${WANDB_BASE_URL:-api.wandb.ai}
-    host=${host#*://}
-    [ -n "${WANDB_API_KEY:-}${WANDB_MODE:-}" ] ||
-        grep -Eqs "^[[:space:]]*machine ${host%%/*}([[:space:]]|\$)" "${NETRC:-${HOME:-}/.netrc}"
-}
-
 # Values travel by interpolation, so that spaces, commas and quotes in a path need no escaping.
 launch() {
     local command=$1 validation="" name
@@ -21,7 +13,7 @@ launch() {
     [ -z "$validation" ] || set -- "data.val_files=[$validation]" "$@"
     [ -z "${TRAIN_FILE:-}" ] || set -- 'data.train_files=${oc.env:TRAIN_FILE}' "$@"
     [ -z "${MODEL_PATH:-}" ] || set -- 'actor_rollout_ref.model.path=${oc.env:MODEL_PATH}' "$@"
-    ! wandb_is_set_up || set -- 'trainer.logger=[console,wandb]' "$@"
+    [ -z "${WANDB_API_KEY:-}${WANDB_MODE:-}" ] || set -- 'trainer.logger=[console,wandb]' "$@"
     [ "${USE_MEGATRON:-}" != 1 ] || set -- model_engine=megatron "$@"
     exec "$PYTHON" -m golf "$command" "$@"
 }

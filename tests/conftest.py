@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from golf.core.privacy import own_umask
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -21,3 +23,11 @@ def tiny_folder(tmp_path_factory):
     from tests.support import tiny
 
     return tiny.save(tiny.tiny_model(), tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(autouse=True)
+def own_user(monkeypatch, tmp_path_factory):
+    """Reading private data narrows the umask, and training notes which code the user has chosen."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
+    with own_umask():
+        yield

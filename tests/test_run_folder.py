@@ -11,9 +11,10 @@ import pytest
 from golf.core import durable
 from golf.core.errors import UserError
 from golf.run.folder import RunFolder
+from golf.run.manifest import Identity
 from tests.support.runs import ROOT, read_lines
 
-IDENTITY = {"model": "a"}
+IDENTITY = Identity({"model": "a"})
 
 
 def write_weights(checkpoint, size=1000):
@@ -68,8 +69,8 @@ def test_starting_afresh_sets_checkpoints_aside(folder):
 
 
 def test_a_failed_save_of_the_best_keeps_the_last_best(folder):
-    with folder.new_best(1, 0.5) as path:
-        path.mkdir()
+    with folder.new_best(1, 0.5):
+        pass
     with pytest.raises(OSError, match="full"), folder.new_best(2, 0.7):
         raise OSError("disk full")
     assert folder.best_record() == {"step": 1, "score": 0.5}
@@ -77,19 +78,7 @@ def test_a_failed_save_of_the_best_keeps_the_last_best(folder):
 
 def test_another_run_s_folder_is_refused_with_the_difference(folder):
     with pytest.raises(UserError, match="model was a, is b"):
-        folder.check_same_run({"model": "b"})
-
-
-def test_a_run_whose_data_reads_differently_is_told_how_to_go_on(folder):
-    steps = folder.saved_steps()
-    folder.start(steps[-1], {"training data": "8 prompts", "seed": 0})
-    with pytest.raises(UserError, match=r"set it aside\.$"):
-        folder.check_same_run({"training data": "7 prompts", "seed": 1})
-    with pytest.raises(UserError, match="To go on from the last checkpoint") as error:
-        folder.check_same_run({"training data": "7 prompts", "seed": 0})
-    (folder.path / str(error.value).rpartition("delete ")[2].removesuffix(".")).unlink()
-    folder.check_same_run({"training data": "7 prompts", "seed": 0})
-    assert folder.last_whole_step() == steps[-1]
+        folder.check_same_run(Identity({"model": "b"}))
 
 
 def test_two_runs_cannot_share_a_folder(folder):
@@ -151,7 +140,7 @@ def test_a_best_from_after_the_checkpoint_outlives_a_resume_but_not_a_rewind(fol
     save_best(folder, 3)
     folder.start(2, IDENTITY)
     assert folder.best_record()["step"] == 3
-    folder.start(2, IDENTITY, keep_best=False)
+    folder.start(2, IDENTITY, "resume_path")
     assert not folder.best.exists()
 
 
@@ -207,14 +196,14 @@ FILL_THE_DISK = """
 import sys
 import pytest
 from golf.core.errors import RunFailed
-from tests.test_run_folder import IDENTITY, RunFolder, save, write_weights
+from tests.test_run_folder import IDENTITY, RunFolder, durable, save, write_weights
 folder = RunFolder(sys.argv[1])
 folder.start(0, IDENTITY)
 save(folder, 1, keep=1)
 with pytest.raises(RunFailed, match="is full"), folder.new_checkpoint(2, keep=1) as path:
     write_weights(path, size=2**23)
 assert folder.last_whole_step() == 1
-folder.check_space()
+durable.check_space(folder.path)
 """
 
 

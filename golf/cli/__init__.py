@@ -1,6 +1,7 @@
 """The `golf` command. Each subcommand is a module with `add_arguments` and `run`, imported only when it is used."""
 
 import argparse
+import errno
 import importlib
 import os
 import select
@@ -11,6 +12,7 @@ from contextlib import suppress
 
 from golf.core.console import printable_output
 from golf.core.errors import GraderDown, RunFailed, UserError
+from golf.core.privacy import hide_secrets, learn_secrets, own_umask
 from golf.integrations.api.display import setup_logging
 
 COMMANDS = {
@@ -53,14 +55,18 @@ def _run(argv: Sequence[str] | None) -> None:
 
 
 @printable_output()
+@own_umask()
 def exit_status(command: Callable[[], None]) -> int:
     """Runs `command` and returns its exit status. Each warning and foreseen error is one message on standard error."""
     setup_logging()
+    learn_secrets()
     try:
         command()
+        with suppress(BrokenPipeError):
+            print(end="", flush=True)
     except (UserError, GraderDown, RunFailed) as error:
         with suppress(BrokenPipeError):
-            print(f"golf: {error}", file=sys.stderr)
+            print(f"golf: {hide_secrets(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except MemoryError:
         print("golf: out of memory. Shorten the largest rows, split the data, or allow more memory.", file=sys.stderr)
@@ -71,10 +77,19 @@ def exit_status(command: Callable[[], None]) -> int:
         if not _closed_pipes():  # it was some other pipe
             raise
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        print(
+            f"golf: cannot write {error.filename or 'the output'}: {error.strerror}. Free some space.", file=sys.stderr
+        )
+        return 1
     finally:
+        unwritable = [1]
         with suppress(OSError):
             print(end="", flush=True)
-        for descriptor in _closed_pipes():  # or Python would complain when it flushes them at exit
+            unwritable = []
+        for descriptor in (*unwritable, *_closed_pipes()):  # or Python would complain when it flushes them at exit
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     return 0
 

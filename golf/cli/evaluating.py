@@ -60,6 +60,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int)
     add = parser.add_argument_group("running").add_argument
     add("--output-dir", type=Path, metavar="DIR", help=f"where answers are saved (default: {EvalOptions.output_dir})")
+    add("--reuse", action="store_true", default=None, help="go on with what an endpoint or a judge said before")
+    add("--trust-code", action="store_true", default=None, help="run the reward or environment that a run names")
     add("--hardware", choices=("cpu", "gpu"), help="default: vLLM on every GPU, or our sampler if there is none")
     add("--tensor-parallel", type=number(int, 1), metavar="N", help="GPUs for each copy of the model (default: 1)")
     add("--concurrency", type=number(int, 1, 4096), metavar="N", help="requests to an endpoint at once (default: 64)")

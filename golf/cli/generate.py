@@ -51,6 +51,7 @@ def _parse(argv: Sequence[str], pass_k: bool) -> argparse.Namespace:
         add("m", type=evaluating.number(int, 1), default=1, help="the stride of k")
     for name, default in _SWITCHES.items():
         add(name, type=_truth, nargs="?", const=True, default=default, metavar="True|False")
+    add("reuse", action="store_true", help="go on with what an endpoint said before")
     for name in _IGNORED_FLAGS:
         add(name, nargs="?", const="True", help="has no effect")
     return parser.parse_args(argv)
@@ -99,6 +100,7 @@ async def _generate(
     options = EvalOptions(
         **{name: getattr(args, name) for name in ("n", "temperature", "top_p", "max_tokens", "tensor_parallel")},
         top_k=-1,
+        reuse=args.reuse,
         thinking=None if source.kind == "endpoint" else template.thinking,
         template=template.chat,
         output_dir=folder / "progress",

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from golf.run.merge_run import merge_run
+from golf.run.models import merge_run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,8 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dtype", choices=("float32", "bfloat16"), help="default: float32 for a CPU run, else bfloat16"
     )
+    parser.add_argument("--adapter", action="store_true", help="write a LoRA run's adapter alone, for peft and vLLM")
 
 
 def run(args: argparse.Namespace) -> None:
-    for target in merge_run(args.run, args.steps, args.output_dir, args.dtype):
+    for target in merge_run(args.run, args.steps, args.output_dir, args.dtype, args.adapter):
         print(target, flush=True)

@@ -30,9 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from golf.config.files import as_yaml, compose_with_file
     from golf.engine import collect_garbage_rarely
+    from golf.plan.hardware_plan import check_hardware
+    from golf.plan.plan import make_plan
     from golf.registry.task_set import TaskSet
-    from golf.run.hardware_plan import check_hardware
-    from golf.run.plan import make_plan
     from golf.sampling.local import load_model
 
     if args.rehearse and args.dry_run:

@@ -26,9 +26,10 @@ from golf.config.overrides import apply_override
 from golf.config.resuming import earlier_config, keep_earlier_defaults
 from golf.config.verl_defaults import take_verl_defaults
 from golf.core.errors import UserError
-from golf.core.settings import Override, build_settings, config_errors, escaped, parse_overrides
+from golf.core.settings import Override, build_settings, check_secrets, config_errors, escaped, parse_overrides
 from golf.judging.refiner import RefinerSettings
 from golf.method.algorithm import Algorithm
+from golf.run.models import model_folder
 from golf.tasks.settings import EnvSettings, TaskSettings, environment_setting, task_settings
 from golf.tasks.table import BUILT_IN_TASKS, TASKS
 
@@ -99,13 +100,15 @@ def compose_unchecked(overrides: Sequence[Override], resuming: bool = True) -> C
                 "one card and no model named, so this run uses starter=%s, with %s. starter=none gives the recipe.",
                 *(starter, config.actor_rollout_ref.model.path),
             )
-    keep_earlier_defaults(config, given, earlier_config(config.trainer) if resuming else {})
+    if resuming:
+        keep_earlier_defaults(config, given)
     return Composed(config, given, ignored, new_verl_keys, recipe_files)
 
 
 @config_errors()
 def compose_overrides(overrides: Sequence[Override]) -> RunConfig:
     config, given, ignored, new_verl_keys, recipe_files = compose_unchecked(overrides)
+    check_secrets(cast(dict[str, Any], OmegaConf.to_container(config, resolve=True)))
     algorithm = build_algorithm(cast(dict[str, Any], OmegaConf.to_container(config.method, resolve=True)))
     tasks = task_settings(cast(dict[str, Any], OmegaConf.to_container(config.tasks, resolve=True)))
     refiner = build_settings(RefinerSettings, cast(dict[str, Any], OmegaConf.to_container(config.refiner)), "refiner")
@@ -287,7 +290,7 @@ def run_name(recipe: str, source: str, seed: int) -> str:
 
 def place_model(model: DictConfig) -> None:
     """Makes a local model's path absolute, since workers on other nodes start in other folders."""
-    path = str(model.path)
+    path = model_folder(str(model.path))
     if Path(path).expanduser().is_dir():
         path = str(Path(path).expanduser().absolute())
     if "${" in path:  # verl resolves its model config more than once

@@ -11,16 +11,18 @@ from omegaconf import DictConfig, OmegaConf
 from golf.config.compose import FILLED_IN, RunConfig, compose_overrides, compose_unchecked
 from golf.config.legacy import A, R
 from golf.config.methods import PRESETS
-from golf.config.verl_defaults import leaves, shapes_the_result, verl_defaults
+from golf.config.verl_defaults import shapes_the_result, verl_defaults
 from golf.core.errors import UserError
-from golf.core.settings import TEXT_SETTINGS, Override, config_errors, escaped, parse_overrides, read_yaml
+from golf.core.privacy import without_secrets
+from golf.core.settings import TEXT_SETTINGS, Override, config_errors, escaped, leaves, parse_overrides, read_yaml
+from golf.run.folder import RunFolder
 
 _DATA = ("data.train_files", "data.val_files")
 _THINKING = "data.apply_chat_template_kwargs.enable_thinking"
 #: What a run writes into its own config as it starts.
 _SET_BY_THE_RUN = re.compile(
     r".*\.(_target_|optim\.total_training_steps|mixed_precision\.autocast|reward_model\.(nnodes|n_gpus_per_node))"
-    r"|trainer\.v1\.separate_async\.parameter_sync_step"
+    r"|trainer\.v1\.separate_async\.parameter_sync_step|trainer\.accept_changes"
 )
 _EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+")  # PyYAML takes 1e-5 for text
 #: A key on the command line, and the file's keys that would contradict it.
@@ -32,7 +34,7 @@ _REPLACES = {
 
 def as_yaml(config: DictConfig) -> str:
     with config_errors():
-        return yaml.safe_dump(OmegaConf.to_container(config, resolve=True), sort_keys=False)
+        return yaml.safe_dump(without_secrets(OmegaConf.to_container(config, resolve=True)), sort_keys=False)
 
 
 @config_errors()
@@ -45,8 +47,9 @@ def compose_with_file(path: Path | None, arguments: Sequence[str]) -> RunConfig:
 
 
 def _overrides_in(path: Path) -> list[Override]:
-    path = path / "config.yaml" if path.is_dir() else path
-    if not isinstance(values := read_yaml(path), dict):
+    stored = RunFolder(path if path.is_dir() else path.parent).config
+    path = stored.path if path.is_dir() else path
+    if not isinstance(values := stored.read() if path == stored.path and path.exists() else read_yaml(path), dict):
         raise UserError(f"{path} must hold settings as `key: value`.")
     values.pop("hydra", None)
     if (others := values.pop("defaults", None) or []) and not all(one in ("ppo_trainer", "_self_") for one in others):
@@ -95,7 +98,7 @@ def _differences(saved: Mapping[str, Any]) -> list[Override]:
 def _choices(saved: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that choose which of our files are composed."""
     keys = ["task", "hardware", "model_engine", "starter", "tasks.env.use", "tasks.custom.function"]
-    keys += _DATA if saved.get("task") == "custom" else ()
+    keys += _DATA if saved.get("task") in ("custom", "feedback") else ()
     name, algorithm = saved["method.name"], saved.get("method.algorithm")  # older runs have only the name
     is_preset = name in PRESETS and algorithm in (None, read_yaml(PRESETS[name])["method"]["algorithm"])
     method = name if is_preset else algorithm or "golf"

@@ -72,6 +72,7 @@ trainer:
   test_freq: 10
   save_freq: 20
   max_actor_ckpt_to_keep: 2
+  accept_changes: false # true goes on from the folder's checkpoint although the settings, data or reward differ
   max_staleness: 0 # above 0, servers of their own sample this many steps ahead, during the update
   gpu_memory_gib: null # one card's memory, to plan for cards that are absent
   check_memory: true # false starts a run that the plan would refuse as too large

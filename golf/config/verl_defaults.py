@@ -2,7 +2,7 @@
 
 import importlib.util
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,7 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 
 from golf.config.legacy import A, R
+from golf.core.settings import leaves
 from golf.method.algorithms import Grpo
 
 if TYPE_CHECKING:
@@ -40,16 +41,6 @@ def verl_defaults() -> dict[str, Any]:
     assert verl and verl.origin
     file = Path(verl.origin).parent / "trainer" / "config" / "_generated_ppo_trainer.yaml"
     return dict(leaves(yaml.load(file.read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))))
-
-
-def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yields each setting under its dotted key. `tasks.sources` stays whole, since its names may hold dots."""
-    for name, value in values.items():
-        key = f"{prefix}{name}"
-        if isinstance(value, Mapping) and value and key != "tasks.sources":
-            yield from leaves(value, f"{key}.")
-        else:
-            yield key, value
 
 
 def shapes_the_result(key: str) -> bool:

@@ -125,6 +125,8 @@ class Console:
             self._bar.update()
         if "golf/val_reward" in metrics:
             fields.append(f"validation {metrics['golf/val_reward']:.3f}")
+            if ungraded := metrics.get("golf/val_grader_failures"):
+                fields.append(f"({ungraded:.0f} ungraded)")
         self._print("  ".join(fields), self._results)
 
     def _print(self, text: str, stream: TextIO) -> None:

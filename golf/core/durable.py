@@ -1,5 +1,6 @@
 """Writing files so that they survive a crash, and finding out whether a checkpoint did."""
 
+import errno
 import json
 import os
 import shutil
@@ -11,7 +12,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
+from golf.core.errors import RunFailed
+
 CHECKSUMS = "checksums.json"
+_NEARLY_FULL = 2**20  # bytes
 
 
 @contextmanager
@@ -50,6 +54,23 @@ def remove(folder: Path) -> None:
     shutil.rmtree(doomed, ignore_errors=True)
 
 
+def check_space(folder: Path) -> None:
+    if shutil.disk_usage(folder).free < _NEARLY_FULL:
+        raise RunFailed(f"the disk that holds {folder} is full. Free some space.")
+
+
+@contextmanager
+def naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """Explains a failure, since torch and safetensors each report a full disk in a way of their own."""
+    try:
+        yield
+    except Exception as error:
+        if os.strerror(errno.ENOSPC) in str(error):  # the writer may have removed its half
+            raise RunFailed(f"the disk that holds {folder} is full. Free some space.") from None
+        check_space(folder)
+        raise
+
+
 def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -73,6 +94,13 @@ def seal(folder: Path) -> None:
 
 def is_sealed(folder: Path) -> bool:
     return (folder / CHECKSUMS).exists()
+
+
+def holds_only_what_was_sealed(folder: Path) -> bool:
+    with suppress(OSError, ValueError, TypeError):
+        sealed = {CHECKSUMS, *json.loads((folder / CHECKSUMS).read_bytes())}
+        return all(path.is_dir() or path.relative_to(folder).as_posix() in sealed for path in folder.rglob("*"))
+    return False
 
 
 def damage(folder: Path) -> str | None:

@@ -14,6 +14,7 @@ from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from golf.core.errors import UserError
+from golf.core.privacy import HIDDEN, learn_secrets
 
 T = TypeVar("T")
 
@@ -99,6 +100,23 @@ def select(values: Any, key: str, default: Any = None) -> Any:
     for part in key.split("."):
         values = values.get(part) if isinstance(values, Mapping) else None
     return default if values is None else values
+
+
+def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yields each setting under its dotted key. `tasks.sources` stays whole, since its names may hold dots."""
+    for name, value in values.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, Mapping) and value and key != "tasks.sources":
+            yield from leaves(value, f"{key}.")
+        else:
+            yield key, value
+
+
+def check_secrets(values: Mapping[str, Any]) -> None:
+    """Notes the secrets among settings, and refuses settings that came from a file without theirs."""
+    learn_secrets(values)
+    if lost := [key for key, value in leaves(values) if HIDDEN in str(value)]:
+        raise UserError(f"{lost[0]} held a secret, which is never stored. Give it again on the command line.")
 
 
 def read_yaml(path: Path) -> Any:

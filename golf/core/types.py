@@ -68,6 +68,7 @@ class Problem:
 class StopReason(Enum):
     FINISHED = "finished"
     LENGTH = "length"
+    FILTERED = "filtered"  # a server's content filter ended it, or its model refused
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Sample:
 
     @property
     def truncated(self) -> bool:
-        return self.stop is StopReason.LENGTH
+        return self.stop is not StopReason.FINISHED
 
     def place_in_text(self, offset: int | None) -> int | None:
         """Turns an offset in `answer` into one in `text`, which may have reasoning before it."""
@@ -184,6 +185,10 @@ class NoVerdict:
 
 class NotApplicable(NoVerdict):
     """Every reward function returned None. Nothing is broken, but the answer has no score."""
+
+
+class Unjudgeable(NoVerdict):
+    """The grader works, but this answer made it fail. It has no score, and ranks last so that it gains nothing."""
 
 
 Grade = Verdict | NoVerdict

@@ -19,6 +19,7 @@ from types import ModuleType
 from typing import Any
 
 from golf.core.errors import UserError
+from golf.core.privacy import hide_secrets
 from golf.core.seeds import derive_seed
 from golf.core.text import shorten
 
@@ -61,7 +62,9 @@ class UserCode:
                 raise UserError(f"Cannot read {found}: {reason}. Check the path of {reference}.") from None
             except (SyntaxError, ValueError) as error:
                 raise UserError(f"{found} is not valid Python: {error}.") from None
-            neighbours = {path.with_name(f"{module}.py") for module in set(_imports(tree)) - sys.stdlib_module_names}
+            neighbours = {
+                path.with_name(f"{module}.py") for module in set(imported_names(tree)) - sys.stdlib_module_names
+            }
             pending |= set(filter(Path.is_file, neighbours)) - sources.keys()
         return cls(path, name, dict(sorted(sources.items())))
 
@@ -106,15 +109,19 @@ class UserCode:
         return found
 
 
+def is_library(file: str) -> bool:
+    return bool(_LIBRARY.search(file))
+
+
 def describe_error(error: BaseException) -> str:
     """Returns the error's type and message, and the innermost line that is the user's own."""
     place = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         if (file := frame.f_code.co_filename) == "<dynamic-code>":  # cloudpickle keeps the name only in the globals
             file = frame.f_globals.get("__file__", file)
-        if not _LIBRARY.search(file):
+        if not is_library(file):
             place = f" ({Path(file).name}, line {line})"
-    return shorten(f"{type(error).__name__}: {error}", 500) + place
+    return shorten(hide_secrets(f"{type(error).__name__}: {error}"), 500) + place
 
 
 def pickle_by_value(value: Any) -> bytes:
@@ -180,7 +187,7 @@ def _blank_instance(code: UserCode) -> Any:
     return cls.__new__(cls)
 
 
-def _imports(tree: ast.AST) -> Iterator[str]:
+def imported_names(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from golf.core.errors import UserError
+from golf.core.privacy import keep_as_private_as
 from golf.core.text import shorten
 from golf.core.types import DataRow
 from golf.data import decoding, records, starters
@@ -67,6 +68,8 @@ def _records(source: str, prompt_column: str) -> Records:
         return
     try:
         path = Path(source).expanduser()
+        if path.exists():
+            keep_as_private_as(path)
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         if suffix == ".parquet" and not path.is_dir():
             yield from _parquet(path, source)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from pathlib import Path
+from functools import cached_property
 
 from golf.core.types import Message, Sample, Sampler, Sampling
+from golf.run import fingerprints
+from golf.run.models import model_folder
 from golf.sampling.store import ReplyCache
 
 MODES = ("hard", "easy", "medium", "random")
@@ -22,16 +24,17 @@ class CachedSampler:
     """Keeps a local model's answers on disk, so that an interrupted run resumes and a repeated one loads no model."""
 
     def __init__(self, model: str, load: Callable[[str], Sampler], cache_dir: str) -> None:
-        folder = Path(model).expanduser()
-        self._model = str(folder.absolute()) if folder.is_dir() else model
-        # A folder can be trained again under the same name.
-        self._files = sorted((file.name, file.stat().st_mtime_ns) for file in folder.glob("*") if file.is_file())
+        self._model = model_folder(model)
         self._load = load
-        self._cache = ReplyCache(cache_dir)
+        self._cache = ReplyCache(cache_dir, reuse=True)
         self._loaded: Sampler | None = None
 
+    @cached_property
+    def _weights(self) -> list[str | None]:
+        return [self._model, fingerprints.of_model(self._model)]
+
     async def sample(self, messages: Sequence[Message], n: int, sampling: Sampling) -> list[Sample]:
-        keys = [[self._model, self._files, list(messages), asdict(sampling), index] for index in range(n)]
+        keys = [[self._weights, list(messages), asdict(sampling), index] for index in range(n)]
         samples = [sample for key in keys if (sample := self._cache.get(key))]
         if len(samples) < n:
             self._loaded = self._loaded or self._load(self._model)

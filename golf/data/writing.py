@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from golf.core.durable import replacing
 from golf.core.errors import UserError
+from golf.core.ownership import make_way
 from golf.core.types import DataRow, Message
 
 logger = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ def write_parquet(rows: Sequence[dict[str, Any]], path: Path) -> None:
     try:
         table = pa.Table.from_struct_array(pa.array(rows, type=_with_large_strings(pa.infer_type(rows))))
         table = table.replace_schema_metadata({FORMAT_KEY: str(FORMAT_VERSION)})
+        make_way(path, FORMAT_KEY)
         with replacing(path) as partial:
             pq.write_table(table, partial, row_group_size=max(1, len(rows) * _GROUP_BYTES // (table.nbytes + 1)))
     except OSError as error:

@@ -19,7 +19,7 @@ from golf.core.errors import GraderDown
 from golf.engine.trainer import GolfTrainer
 from golf.method.batch import Batch, read_batches, write_batches
 from golf.method.records import Group
-from golf.run.plan import Plan
+from golf.plan.plan import Plan
 
 IN_FLIGHT = "in_flight.jsonl"
 # Its notice that no server shares the trainer's cards passes `flush` to the logger, which raises.

@@ -28,7 +28,7 @@ from golf.config.hardware import (
 from golf.core.errors import UserError
 from golf.engine.environment import vllm_environment, worker_environment
 from golf.engine.local_ray import local_ray
-from golf.run.hardware_plan import check_cluster
+from golf.plan.hardware_plan import check_cluster
 
 logger = logging.getLogger(__name__)
 _SECONDS_TO_RELEASE = 5  # Ray takes a moment to free what a job that has just ended held

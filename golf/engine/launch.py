@@ -6,10 +6,10 @@ import logging
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from omegaconf import DictConfig
 
@@ -17,13 +17,17 @@ from golf.config.compose import RunConfig
 from golf.core import durable
 from golf.core.console import Console, quiet_console
 from golf.core.errors import GraderDown, RunFailed, UserError
+from golf.core.privacy import hide_secrets
 from golf.engine.environment import process_environment
 from golf.engine.stopping import how_to_resume, stop_signals
+from golf.plan.hardware_plan import as_lines
+from golf.plan.identity import identity_of
+from golf.plan.megatron import require_megatron
+from golf.plan.plan import Plan
+from golf.plan.reward_trial import try_reward
+from golf.plan.scripted import try_algorithm
 from golf.run.folder import RunFolder
-from golf.run.megatron import require_megatron
-from golf.run.plan import Plan
-from golf.run.reward_trial import try_reward
-from golf.run.scripted import try_algorithm
+from golf.run.manifest import Identity
 
 if TYPE_CHECKING:
     from golf.engine.trainer import GolfTrainer
@@ -53,24 +57,22 @@ def train(plan: Plan, report: Callable[[Path], None] = lambda _: None) -> None:
 
 def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None]) -> None:
     settings = plan.run.config.trainer
-    identity = plan.identity()
-    checkpoint = _checkpoint_to_resume(settings, folder, identity)
-    step = int(checkpoint.name.rpartition("_")[2]) if checkpoint else 0
-    if plan.is_done(step, folder.rollouts_until(step)) and not settings.val_only:
-        limit = "total_training_steps" if step >= plan.total_steps else "max_rollouts"
-        logger.info("this run has already reached step %d. Raise trainer.%s to go on.", step, limit)
+    identity = identity_of(plan)
+    checkpoint, step = _where_to_start(settings, folder, identity)
+    if reached := _already_done(plan, folder, step):
+        logger.info("%s", reached)
         if settings.resume_mode == "auto":  # it may have been killed just after its last save
             folder.clear_unfinished()
-            folder.keep_only(settings.max_actor_ckpt_to_keep, step)
             report(folder.path)
         return
     if not settings.val_only:
-        folder.start(step, identity, keep_best=settings.resume_mode == "auto")
+        folder.start(step, identity, settings.resume_mode)
     with quiet_console(folder.log) as console, console.naming_stalls(settings.stall_seconds):
         with started_trainer(plan, folder, console, checkpoint, step) as trainer, stop_signals(console) as stop:
             trainer.fit(stop.requested)
         if not settings.val_only:
             report(folder.path)
+            folder.warn_if_best_is_worse()
             if not trainer.is_done:
                 done = trainer.global_steps
                 console.note(f"stopped. {how_to_resume(done, settings.resume_mode) if done else 'No step was taken.'}")
@@ -81,12 +83,12 @@ def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None]) -> 
 def _explained(error: Exception, folder: RunFolder, resume_mode: str) -> Exception:
     """Logs the traceback, and returns what the user should read in its place."""
     with suppress(OSError), folder.log.open("a") as log:
-        traceback.print_exception(error, file=log)
+        log.write(hide_secrets("".join(traceback.format_exception(error))))
     cause = getattr(error, "cause", None) or error  # Ray wraps what a worker raised
     if isinstance(cause, UserError | GraderDown):
         return cause
     try:
-        folder.check_space()
+        durable.check_space(folder.path)
     except RunFailed as full:
         cause = full
     what = str(cause) if isinstance(cause, RunFailed) else f"the run failed with {type(cause).__name__}: {cause}"
@@ -95,7 +97,13 @@ def _explained(error: Exception, folder: RunFolder, resume_mode: str) -> Excepti
 
 
 def dry_run(plan: Plan, output: TextIO) -> None:
-    """Tries the user's own reward and algorithm, and the keys that only verl can check."""
+    """Checks the folder as a start does, and tries the user's own code and the keys that only verl can check."""
+    settings = plan.run.config.trainer
+    folder = RunFolder(settings.default_local_dir)
+    checkpoint, step = _where_to_start(settings, folder, identity_of(plan))
+    if checkpoint:
+        print(as_lines({"resuming": _already_done(plan, folder, step) or f"from {checkpoint}"}), file=output)
+        check_same_ranks(plan.run.config, checkpoint)
     if tried := try_reward(plan):
         print(tried, file=output, flush=True)
     if ".py:" in plan.run.config.method.algorithm:
@@ -111,7 +119,19 @@ def check_new_keys(run: RunConfig) -> None:
     verl_config.check_new_keys(run)
 
 
-def _checkpoint_to_resume(settings: DictConfig, folder: RunFolder, identity: Mapping[str, Any]) -> Path | None:
+def _already_done(plan: Plan, folder: RunFolder, step: int) -> str:
+    if plan.run.config.trainer.val_only or not plan.is_done(step, folder.rollouts_until(step)):
+        return ""
+    limit = "total_training_steps" if step >= plan.total_steps else "max_rollouts"
+    return f"this run has already reached step {step}. Raise trainer.{limit} to go on."
+
+
+def _where_to_start(settings: DictConfig, folder: RunFolder, identity: Identity) -> tuple[Path | None, int]:
+    checkpoint = _checkpoint_to_resume(settings, folder, identity)
+    return checkpoint, int(checkpoint.name.rpartition("_")[2]) if checkpoint else 0
+
+
+def _checkpoint_to_resume(settings: DictConfig, folder: RunFolder, identity: Identity) -> Path | None:
     if settings.resume_mode == "resume_path":
         path = Path(settings.resume_from_path).expanduser().absolute()
         if not (path / "actor").is_dir():
@@ -121,7 +141,7 @@ def _checkpoint_to_resume(settings: DictConfig, folder: RunFolder, identity: Map
         return path
     if settings.resume_mode != "auto" or not folder.saved_steps():
         return None
-    folder.check_same_run(identity)
+    folder.check_same_run(identity, settings.accept_changes)
     if step := folder.last_whole_step():
         return folder.checkpoint(step)
     if settings.val_only:
@@ -132,8 +152,8 @@ def _checkpoint_to_resume(settings: DictConfig, folder: RunFolder, identity: Map
 def check_same_ranks(config: DictConfig, checkpoint: Path) -> None:
     """FSDP's shards load only into as many ranks as wrote them, and a cluster may have lost a node since."""
     layout = checkpoint / "actor" / "fsdp_config.json"
-    ranks = config.trainer.nnodes * config.trainer.n_gpus_per_node
-    if layout.exists() and (before := json.loads(layout.read_text())["world_size"]) != ranks:
+    ranks = (config.trainer.nnodes or 0) * (config.trainer.n_gpus_per_node or 0)  # 0 until Ray has counted them
+    if ranks and layout.exists() and (before := json.loads(layout.read_text())["world_size"]) != ranks:
         raise UserError(
             f"{checkpoint} was saved by {before} ranks, and this run has {ranks}. Resume on {before}, "
             "or start a new run from the model that `golf merge` makes of it."

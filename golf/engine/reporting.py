@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,15 +17,18 @@ from verl.trainer.ppo.metric_utils import compute_data_metrics, compute_througho
 from verl.utils.tracking import Tracking, ValidationGenerationsLogger
 
 from golf.core.console import Console
+from golf.core.privacy import without_secrets
 from golf.engine.entries import Entry
 from golf.engine.estimators import as_data_proto
 from golf.method.batch import Batch
 from golf.method.recording import answers, reply_record
 from golf.method.records import Group
 from golf.run.folder import RunFolder
+from golf.run.trust import remember_choice
 from golf.run.wandb_run import same_wandb_run
 
 logger = logging.getLogger(__name__)
+_SHOWN_CAUSES = 10
 _KEPT_REPLIES = 64  # of a validation, for the report
 _SOURCES_OF_A_GRADIENT = {  # each feeds those below it, so the first that is not finite is the cause
     "critic/score/mean": "a reward",
@@ -44,9 +48,11 @@ class Reporter:
         names = config.trainer.project_name, config.trainer.experiment_name
         values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
         if not config.trainer.val_only:
-            folder.write_config(values)
+            folder.config.write(values)
+            remember_choice(folder.config.read().get("tasks", {}))
         with same_wandb_run(folder, () if config.trainer.val_only else config.trainer.logger):
-            self._tracking = Tracking(*names, list(config.trainer.logger), values)
+            self._tracking = Tracking(*names, list(config.trainer.logger), without_secrets(values))
+        self._causes: set[str] = set()
         self._generations = ValidationGenerationsLogger(*names)
 
     def metrics(self, step: int, metrics: dict[str, Any]) -> None:
@@ -58,6 +64,14 @@ class Reporter:
         self._console.step(step, self._total_steps, plain)
         for warning in skipped_updates(plain):
             logger.warning("step %d %s", step, warning)
+
+    def grader_failures(self, groups: Sequence[Group]) -> None:
+        """Shows each new cause once. Causes that differ only in their numbers are one."""
+        errors = [failure.error for group in groups for drawn in group.drawn for failure in drawn.failures]
+        for cause, error in {re.sub(r"\d+", "", error): error for error in errors}.items():
+            if cause not in self._causes and len(self._causes) < _SHOWN_CAUSES:
+                self._causes.add(cause)
+                logger.warning("%d answers got no verdict, one of them because: %s", len(errors), error)
 
     def training_groups(self, batch: Batch) -> None:
         self._console.stage("recording groups")
@@ -120,7 +134,8 @@ def validation_summary(groups: Sequence[Group]) -> dict[str, float]:
                 parts[f"val-aux/{source}/{name}/mean"].append(value)
     return {
         "golf/val_reward": fmean(map(fmean, scores.values())),
-        "golf/val_grader_failures": sum(len(group.attempts.samples) - len(group.attempts.verdicts) for group in groups),
+        "golf/val_grader_failures": sum(len(group.attempts.failures) for group in groups),
+        "golf/val_incomplete": int(any(group.attempts.is_incomplete for group in groups)),
         **{name: fmean(values) for name, values in parts.items()},
     }
 

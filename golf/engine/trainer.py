@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import json
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +24,7 @@ from golf.core import durable
 from golf.core.console import Console
 from golf.core.errors import GraderDown, UserError
 from golf.core.seeds import derive_seed
-from golf.core.types import NotApplicable, NoVerdict, Problem, Progress
+from golf.core.types import NotApplicable, NoVerdict, Problem, Progress, Unjudgeable
 from golf.engine import local_rollout
 from golf.engine.entries import entries_of
 from golf.engine.group_workers import GroupWorkers
@@ -40,10 +41,11 @@ from golf.method.algorithms import Grpo
 from golf.method.batch import Batch
 from golf.method.records import Group
 from golf.method.rollouts import RolloutSettings
+from golf.plan.plan import Plan
+from golf.plan.reward_trial import warn_of_missing_critiques
 from golf.run.folder import RunFolder
-from golf.run.plan import Plan
-from golf.run.reward_trial import warn_of_missing_critiques
 
+logger = logging.getLogger(__name__)
 _KL_STATE, _BOUND_STATE = "kl_controller", "step_bound"
 _RESERVED = (_KL_STATE, _BOUND_STATE, Path(durable.CHECKSUMS).stem)
 _STAGES = {  # by verl's names for their timers
@@ -118,8 +120,7 @@ class GolfTrainer(PPOTrainerSync):
         try:
             if self.plan.validation.problems and self._due(self.config.trainer.test_freq):
                 metrics |= self.validate() | {"timing_s/testing": self.timing_raw["testing"]}
-                if metrics["golf/val_reward"] > self.folder.best_record()["score"]:
-                    self._save_best(metrics["golf/val_reward"])
+                self._keep_if_best(metrics)
         finally:  # before the checkpoint, so that a saved step always has its line
             self.reporter.metrics(self.global_steps, metrics)
         if self._due(self.config.trainer.save_freq):
@@ -191,6 +192,7 @@ class GolfTrainer(PPOTrainerSync):
 
     def _save_state(self, checkpoint: Path) -> None:
         self.actor_rollout_wg.save_teacher(checkpoint)
+        self.actor_rollout_wg.save_adapter_config(checkpoint / "actor")
         states = dict(self.algorithm.state)
         if self.config.algorithm.use_kl_in_reward:  # its coefficient may adapt
             states[_KL_STATE] = {"value": float(self.kl_ctrl_in_reward.value)}
@@ -199,10 +201,16 @@ class GolfTrainer(PPOTrainerSync):
         for name, state in states.items():
             (checkpoint / f"{name}.json").write_text(json.dumps(state))
 
-    def _save_best(self, score: float) -> None:
+    def _keep_if_best(self, metrics: dict[str, Any]) -> None:
+        if (score := metrics["golf/val_reward"]) <= self.folder.best_record()["score"]:
+            return
+        if metrics["golf/val_incomplete"]:
+            logger.warning("this validation left answers ungraded, so its score cannot choose best/")
+            return
         with self._stage("save_checkpoint"), self.folder.new_best(self.global_steps, score) as path:
             self._sleep()
             self.actor_rollout_wg.save_checkpoint(str(path / "actor"), None, self.global_steps)
+            self.actor_rollout_wg.save_adapter_config(path / "actor")
             for state in (path / "actor").glob("optim_*.pt"):  # two thirds of the size, and nothing resumes from it
                 state.unlink()
 
@@ -237,8 +245,10 @@ class GolfTrainer(PPOTrainerSync):
         grades = [grade for group in groups for grade in group.attempts.grades]
         if training:  # rows that no reward applies to can fill a small batch
             grades = [grade for grade in grades if not isinstance(grade, NotApplicable)]
-        if grades and len(failures := [grade for grade in grades if isinstance(grade, NoVerdict)]) == len(grades):
+        failures = [grade for grade in grades if isinstance(grade, NoVerdict) and not isinstance(grade, Unjudgeable)]
+        if grades and len(failures) == len(grades):
             raise GraderDown(f"no answer in a whole batch could be graded. The first failure: {failures[0].error}")
+        self.reporter.grader_failures(groups)
         return groups
 
     def _sleep(self) -> None:
@@ -336,7 +346,7 @@ class GolfTrainer(PPOTrainerSync):
             config, self.algorithm.trained_rounds, policy, critic, kl_controller, self._stage, self.bound
         )
         self.reporter = Reporter(config, self.folder, self.console, self.plan.total_steps)
-        if not (config.trainer.val_only or all(self.actor_rollout_wg.sees(str(self.folder.config.absolute())))):
+        if not (config.trainer.val_only or all(self.actor_rollout_wg.sees(str(self.folder.config.path.absolute())))):
             raise UserError(
                 f"not every node sees {self.folder.path}, so no checkpoint would be whole. "
                 "Put trainer.default_local_dir on shared storage."

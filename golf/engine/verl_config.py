@@ -16,14 +16,15 @@ from verl.utils.import_utils import import_external_libs
 from verl.utils.model import get_hf_auto_model_class
 
 from golf.compute import shared_prefix
-from golf.config.checks import REFUSED_ESTIMATORS, sequence_parallel_size
+from golf.config.checks import REFUSED_ESTIMATORS, sequence_parallel_size, uses_own_sampler
 from golf.config.compose import RunConfig
 from golf.config.overrides import unknown_key
 from golf.core.errors import UserError
 from golf.core.settings import escaped
 from golf.engine import local_rollout
-from golf.run.model_config import logit_setting
-from golf.run.plan import Plan
+from golf.plan.model_config import logit_setting
+from golf.plan.model_shape import model_shape
+from golf.plan.plan import Plan
 
 logger = logging.getLogger(__name__)
 _REGISTRIES = {
@@ -66,6 +67,9 @@ def finish(plan: Plan) -> None:
     if model.use_fused_kernels and actor.strategy != "megatron" and (reason := _fused_obstacle(model, model_config)):
         logger.warning("fused kernels are off, because %s. The update holds a micro-batch's whole logits.", reason)
         model.use_fused_kernels = False
+    has_experts = (shape := model_shape(model_config.to_dict())) and shape.experts_per_token
+    if uses_own_sampler(config) and (model.lora_adapter_path or (model.lora_rank and has_experts)):
+        model.lora.merge = True  # our sampler knows plain adapters on linear layers, and peft all the rest
     if _has_dropout(model_config) or model.lora.dropout:
         config.speedups.reuse_log_probs = False  # the training pass would not give the old policy's log-probs
     if config.speedups.fused_optimizer and actor.strategy == "fsdp2" and _is_torch_adamw(actor.optim):

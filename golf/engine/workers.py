@@ -101,6 +101,12 @@ class PolicyWorker(ActorRolloutRefWorker):
             self._teacher.save(checkpoint / f"teacher_rank_{self.rank}.pt")
 
     @register(dispatch_mode=Dispatch.ONE_TO_ALL)
+    def save_adapter_config(self, actor: Path) -> None:
+        """verl notes only the rank and alpha, which do not tell how to merge rsLoRA, DoRA or experts' adapters."""
+        if not self.rank and (adapters := getattr(self.actor.engine.module, "peft_config", None)):
+            adapters["default"].save_pretrained(str(actor))
+
+    @register(dispatch_mode=Dispatch.ONE_TO_ALL)
     def load_teacher(self, checkpoint: Path) -> None:
         if self._teacher:
             self._teacher.load(checkpoint / f"teacher_rank_{self.rank}.pt")

@@ -80,17 +80,11 @@ def load_dataset(argument: str, prompt_column: str = "prompt") -> Dataset:
 
 
 def _from_the_hub(name: str) -> list[DataRow]:
-    if name == _LIVECODEBENCH:
-        # Its repository needs a loading script, which is code, so the file of release 6 is read by itself.
-        from huggingface_hub import hf_hub_download
-
-        from golf.tasks.code.prepare import V6_FILE
-
-        try:
-            return read_rows(hf_hub_download(BENCHMARKS[name], V6_FILE, repo_type="dataset"))
-        except Exception as error:  # The network and the hub each raise their own kinds.
-            raise UserError(f"Cannot download {V6_FILE}: {error}\nName a copy with --data {name}=FILE.") from None
     try:
+        if name == _LIVECODEBENCH:
+            from golf.tasks.code.prepare import held_out_problems
+
+            return held_out_problems()
         return read_rows(BENCHMARKS[name])
     except UserError as error:
         raise UserError(f"{str(error).splitlines()[0]}\nName a copy with --data {name}=FILE.") from None

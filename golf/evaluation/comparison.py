@@ -130,5 +130,7 @@ async def _judged(runner: EvalRunner, name: str, request: JudgedRequest) -> Metr
         sampling={key: getattr(request.asked, key) for key in ("max_tokens", "temperature", "top_p", "top_k", "seed")},
         limit=request.limit,
         protocol=request.protocol,
+        weights=job.weights_stamp(),
+        reuse=job.options.reuse,
     )
     return summary | {"folder": str(folder)}

@@ -9,15 +9,17 @@ from typing import Any
 import golf.config
 from golf.config.methods import SHARED_DEFAULTS
 from golf.core.errors import UserError
-from golf.core.settings import read_yaml
+from golf.core.settings import merge, read_yaml, select
 from golf.core.types import DataRow, Sampling
 from golf.data.records import column_name
 from golf.evaluation.benchmarks import Dataset, load_dataset
 from golf.evaluation.groups import GroupRunner, refinement_method
-from golf.evaluation.job import EvalJob, EvalOptions, code_files
+from golf.evaluation.job import EvalJob, EvalOptions
 from golf.evaluation.overrides import Overrides
 from golf.evaluation.sources import ModelSource
 from golf.registry.task_set import TaskSet
+from golf.run.trust import require_chosen
+from golf.tasks.custom.settings import CustomSettings
 
 logger = logging.getLogger(__name__)
 
@@ -29,12 +31,10 @@ def load_datasets(data: Sequence[str], run: ModelSource, options: EvalOptions) -
     split = "train" if options.probe else "val"
     files = data or run.setting(f"data.{split}_files") or []
     files, prompt_column = [files] if isinstance(files, str) else files, str(run.setting("data.prompt_key", "prompt"))
-    own = options.overrides.over(_inherited(run, run, options, own_data=True)).task_settings().custom
-    prompt_column = own.prompt_column(prompt_column)
+    template = select(merge(run.setting("tasks", {}), options.overrides.tasks), "custom.prompt_template")
+    prompt_column = CustomSettings(prompt_template=template).prompt_column(prompt_column)
     datasets = [_with_columns_of(run, load_dataset(file, prompt_column)) for file in files]
     inherited = _inherited(run, run, options, own_data=not any(dataset.is_benchmark for dataset in datasets))
-    for file in code_files(inherited.tasks):
-        logger.info("%s names %s, which will be run.", run.name, file)
     if (overrides := options.overrides.over(inherited)).names_environments:
         tasks = overrides.task_set()
         datasets = [replace(dataset, rows=tasks.environment_rows(split, dataset.rows)) for dataset in datasets]
@@ -134,6 +134,12 @@ def _inherited(graders: ModelSource, prompts: ModelSource, options: EvalOptions,
         own = tasks.pop("custom", {})
         if options.overrides.task == "custom":  # but the model is asked as it was in training
             tasks["custom"] = {name: own[name] for name in ("prompt_template", "system_prompt") if own.get(name)}
+    if not options.trust_code:
+        chosen = select(options.overrides.tasks, "custom.function")
+        require_chosen(merge(tasks, {"custom": {"function": None}} if chosen else {}), graders.name)
+    for calls in (tasks.get("judge", {}), select(tasks, "reference.collect", {})):
+        for own_choice in ("cache_dir", "reuse"):
+            calls.pop(own_choice, None)
     method = prompts.setting("method") or _usual_method(options.overrides.task)
     return Overrides(task, tasks, {key: value for key, value in method.items() if key in SHARED_DEFAULTS})
 

@@ -75,4 +75,7 @@ def record_of(problem: Problem, samples: Sequence[Sample], grades: Sequence[Grad
 
 
 def graded(answers: list[Record]) -> list[Record]:
-    return [answer for answer in answers if answer["score"] is not None]
+    """An answer that made its grader fail counts as failed, or a model could gain by that."""
+    failed = {"score": 0.0, "passed": False, "parts": {}}
+    counted = (answer | failed if answer.get("unjudgeable") else answer for answer in answers)
+    return [answer for answer in counted if answer["score"] is not None]

@@ -1,28 +1,29 @@
 """The evaluation of one model: its options, its graders, and the identity under which its answers are saved."""
 
 import hashlib
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from golf.config.hardware import local_gpus
+from golf.core import VERSION
 from golf.core.errors import UserError
+from golf.core.privacy import without_secrets
 from golf.core.types import Message, Problem
 from golf.core.user_code import pickle_by_value
 from golf.evaluation.benchmarks import Dataset
 from golf.evaluation.groups import GroupRunner
 from golf.evaluation.overrides import Overrides
 from golf.evaluation.sources import ModelSource
-from golf.judging.settings import USUAL_TOKENS, JudgeSettings
+from golf.judging.settings import JudgeSettings
 from golf.registry.task_set import TaskSet
+from golf.run import fingerprints
 from golf.sampling.connection import Address
 from golf.sampling.retrying import PATIENCE
+from golf.sampling.settings import USUAL_TOKENS
 from golf.tasks.rows import check_prompt_length
-
-#: These change how fast a grader works, and never its verdict.
-_SPEED_SETTINGS = {"workers", "concurrency", "retries", "cache_dir", "load_timeout"}
+from golf.tasks.settings import SPEED_SETTINGS
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class EvalOptions:
     template: str | None = None
     seed: int = 0
     refine: bool = False
+    reuse: bool = False  # take saved answers and grades even where it cannot be known that they still hold
+    trust_code: bool = False  # run the code that a run's config names
     probe: bool = False  # sample as training does, and give all-fail groups a plain second try too
     hardware: str | None = None
     tensor_parallel: int = 1
@@ -116,18 +119,39 @@ class EvalJob:
         """Returns all that decides the answers and their grades. Saved answers are reused only if it is equal."""
         options, graders = self.options, asdict(self.options.overrides.task_settings())
         _restate_as_format_1(graders)
-        return {
+        identity = {
             "model": self.model_identity(model_name),
             "data": dataset.digest,
             "settings": self.settings(),
             **self.groups.identity(),
             "task": options.overrides.task or "math",
-            "tasks": {
-                name: {key: part[key] for key in part.keys() - _SPEED_SETTINGS} for name, part in graders.items()
-            },
-            "code": {str(file): _digest(file.read_bytes()) for file in code_files(graders)},
+            "tasks": {name: {key: part[key] for key in part.keys() - SPEED_SETTINGS} for name, part in graders.items()},
+            "code": {str(file): _digest(file.read_bytes()) for file in fingerprints.code_files(graders)},
             **({"environments": _digest(pickle_by_value(built))} if (built := options.overrides.environments) else {}),
         }
+        return without_secrets(identity)
+
+    @property
+    def grades_again(self) -> bool:
+        """Whether saved answers can be graded anew. A second round, or an episode, was built on the grades it got."""
+        return not (self.groups.refinement or self.tasks.has_environments)
+
+    def weights_stamp(self) -> str | None:
+        """What a model's name leaves open: nothing for local files, and everything for an endpoint."""
+        if self.source.kind == "endpoint":
+            return None
+        return fingerprints.of_model(self.source.path) if self.source.kind == "hub" else ""
+
+    def stamp(self) -> str | None:
+        """What decides the saved records beyond their identity, or None if that cannot be known."""
+        if (weights := self.weights_stamp()) is None or self.grades_again:
+            return weights
+        settings = self.options.overrides.task_settings()
+        is_served = any(name.startswith(("openenv:", "mcp:")) for name in settings.env.use)
+        if is_served or ("judge" in self.tasks.sections_used() and not settings.judge.local_model):
+            return None
+        code = fingerprints.with_helpers(fingerprints.code_files(asdict(settings)))
+        return fingerprints.of_values([weights, fingerprints.of_code(code), VERSION])
 
 
 def _restate_as_format_1(graders: dict[str, Any]) -> None:
@@ -140,20 +164,13 @@ def _restate_as_format_1(graders: dict[str, Any]) -> None:
     judge = graders["judge"]
     for section in (judge, graders["reference"]["collect"]):
         del section["patience"]
-        if not section["omit"]:
-            del section["omit"]
+        for name in ("omit", "reasoning_effort", "chat_template_kwargs"):
+            if not section[name]:
+                del section[name]
+    del graders["reference"]["collect"]["reuse"]
     judge["max_tokens"] = judge["max_tokens"] or USUAL_TOKENS
     if judge["timeout"] == JudgeSettings.timeout:
         judge["timeout"] = 120.0
-
-
-def code_files(setting: Any) -> list[Path]:
-    """Returns the user's own Python files that settings name, as `path.py` or `path.py:member`."""
-    if isinstance(setting, Mapping | list):
-        values = setting.values() if isinstance(setting, Mapping) else setting
-        return [file for value in values for file in code_files(value)]
-    named = re.fullmatch(r"(?:verifiers:|mcp:)?(.+\.py)(?::[\w,]+)?", str(setting))
-    return list(filter(Path.is_file, [Path(named[1]).expanduser()] if named else []))
 
 
 def _digest(content: bytes) -> str:

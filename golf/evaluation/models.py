@@ -9,6 +9,7 @@ from pathlib import Path
 
 from golf.config.hardware import local_gpus
 from golf.core.chat_format import ChatFormat
+from golf.core.durable import naming_a_full_disk
 from golf.core.errors import UserError
 from golf.core.types import Sampler, Sampling
 from golf.evaluation.job import EvalOptions
@@ -59,11 +60,12 @@ async def open_model(
             return
 
         on_gpus, path = options.uses_gpus, source.path
-        if source.kind == "checkpoint":
-            from golf.run.merging import merge_checkpoint
+        if source.kind in ("checkpoint", "adapter"):
+            from golf.run.merging import write_model
 
-            path = str(Path(closing.enter_context(tempfile.TemporaryDirectory(prefix="golf-")), "model"))
-            merge_checkpoint(Path(source.path), Path(path), "bfloat16" if on_gpus else "float32")
+            path = closing.enter_context(tempfile.TemporaryDirectory(prefix="golf-"))
+            with naming_a_full_disk(Path(path)):
+                write_model(Path(source.path), Path(path), "bfloat16" if on_gpus else "float32")
         chat = ChatFormat.load(path, source.template_kwargs(options.thinking), options.template or source.chat_template)
         if on_gpus:
             engine = VllmEngineSampler(path, chat, local_gpus(), options.tensor_parallel, sharing)

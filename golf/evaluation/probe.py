@@ -51,7 +51,7 @@ def _figures(results: Sequence[ProblemResult]) -> Metrics:
         },
         "no_room_to_refine": sum(map(no_room_to_refine, records)),
         "attempts": len(answers["attempts"]),
-        "truncated_attempts": sum(answer["stop"] == StopReason.LENGTH.value for answer in answers["attempts"]),
+        "truncated_attempts": sum(answer["stop"] != StopReason.FINISHED.value for answer in answers["attempts"]),
         "grader_failures": sum(answer["score"] is None for name in ROUNDS for answer in answers[name]),
         "unanswered_problems": len(results) - len(records),
         "tokens": {

@@ -21,6 +21,7 @@ from golf.evaluation.token_counts import CountingTask, counting_format
 from golf.sampling.connection import EndpointDown, RequestFailed
 from golf.sampling.store import FORMAT_VERSION, Record, RecordFile, digest
 from golf.tasks.base import Task
+from golf.tasks.trl_arguments import UNKNOWN_TOKENS
 
 logger = logging.getLogger(__name__)
 
@@ -86,28 +87,31 @@ class EvalRunner(AsyncExitStack):
         """Opens the saved answers. The name covers all that decides them, so a changed evaluation starts a new file."""
         header = {"format_version": FORMAT_VERSION, "identity": self.job.identity(model, dataset)}
         name = f"{file_name(dataset.name)}-{digest(header)[:12]}.jsonl"
-        file = RecordFile(self.job.options.output_dir / file_name(model) / name, "index", header)
+        path = self.job.options.output_dir / file_name(model) / name
+        file = RecordFile(path, "index", header, self.job.stamp(), self.job.options.reuse)
         self.callback(file.close)
         self.files.append(str(file.path))
         return file
 
     async def _grade_again(self, item: _Work) -> None:
-        """Gives the grader another chance at the saved answers that it failed on."""
+        """Grades saved answers anew, since nothing tells all that a grader reads. With --reuse, only its failures."""
         file, index, problem = item
-        record = file.records[index]
-        if all(answer["score"] is not None for name in ROUNDS for answer in record.get(name, ())):
-            return
-        if self.job.groups.refinement or self.job.tasks.has_environments:
-            del file.records[index]  # the second round was built on missing grades, or an episode is more than text
+        record, reuse = file.records[index], self.job.options.reuse
+        if not self.job.grades_again:
+            if any(answer["score"] is None for name in ROUNDS for answer in record.get(name, ())):
+                del file.records[index]
             return
         attempts = record["attempts"]
-        ungraded = [answer for answer in attempts if answer["score"] is None]
-        samples = [
-            Sample(recorded_text(answer), StopReason(answer["stop"]), range(answer["tokens"])) for answer in ungraded
-        ]
-        grades = await self.job.tasks.task_of(problem).grade(problem, samples)
-        fresh = iter(record_of(problem, samples, grades)["attempts"])
-        if (regraded := [next(fresh) if answer["score"] is None else answer for answer in attempts]) != attempts:
+        due = {place: answer for place, answer in enumerate(attempts) if answer["score"] is None or not reuse}
+        samples = [Sample(recorded_text(one), StopReason(one["stop"]), range(one["tokens"])) for one in due.values()]
+        grades = await self.job.tasks.task_of(problem).grade(problem, samples) if due else []
+        fresh = dict(zip(due, record_of(problem, samples, grades)["attempts"], strict=True))
+        if (
+            any(UNKNOWN_TOKENS in answer.get("error", "") for answer in fresh.values())
+            and self.job.source.kind != "endpoint"
+        ):
+            del file.records[index]  # the reward reads tokens, which are not saved
+        elif (regraded := [fresh.get(place, answer) for place, answer in enumerate(attempts)]) != attempts:
             file.add(record | {"attempts": regraded})
 
     async def _answer(self, missing: Sequence[_Work], name: str) -> None:
@@ -125,13 +129,15 @@ class EvalRunner(AsyncExitStack):
             try:
                 file.add({"index": index} | await groups.run(problem, index, task, model.sampler, chat))
             except EndpointDown as error:
-                raise RunFailed(f"{error}. The finished problems are saved; run again to resume.") from None
+                raise RunFailed(f"{error}. The finished problems are saved; --reuse goes on with them.") from None
             except RequestFailed as error:
                 failures.append(f"{problem.row.origin}: {error}")
 
         await self._in_parallel(answer, missing, name)
         if failures:
-            logger.warning("%d problems got no answer; a second run tries them again. %s", len(failures), failures[0])
+            logger.warning(
+                "%d problems got no answer; a second run with --reuse tries only those. %s", len(failures), failures[0]
+            )
 
     async def _in_parallel(self, work: Callable[[_Work], Awaitable[None]], items: Sequence[_Work], label: str) -> None:
         """Keeps the sampler full and no more, so that problems finish steadily rather than all at the end."""

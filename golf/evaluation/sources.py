@@ -10,6 +10,7 @@ from typing import Any
 from golf.core.errors import UserError
 from golf.core.settings import select
 from golf.run.folder import RunFolder
+from golf.run.models import checkpoint_at
 
 _ENDPOINT = re.compile(r"endpoint(?::(?P<model>.+))?")
 _HUB_ID = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
@@ -22,7 +23,7 @@ class ModelSource:
     """Where a model's weights or server are."""
 
     name: str  # as tables show it
-    kind: str  # "folder", "checkpoint", "hub" or "endpoint"
+    kind: str  # "folder", "checkpoint", "adapter", "hub" or "endpoint"
     path: str  # for a checkpoint, its `actor` folder; for an endpoint, its model or nothing
     run: Mapping[str, Any] = field(default_factory=dict)  # the config of the run that trained it
 
@@ -60,12 +61,12 @@ def locate(name: str) -> ModelSource:
     if (path / "config.json").is_file():
         if path.parent.name == "merged_hf_model":  # where `golf merge` puts it
             run = RunFolder(path.parents[1])
-            return ModelSource(f"{run.path.name}/{path.name}", "folder", str(path), run.read_config())
+            return ModelSource(f"{run.path.name}/{path.name}", "folder", str(path), run.config.read())
         return ModelSource(path.name, "folder", str(path))
-    checkpoint = path.parent if path.name == "actor" else path
-    if not (checkpoint / "actor").is_dir():
-        if not (RunFolder(path).config.exists() or RunFolder(path).saved_steps()):
-            raise UserError(f"{name} holds no config.json and no checkpoint. Name {_FORMS}.")
-        checkpoint = RunFolder(path).find_checkpoint("latest")
+    if (path / "adapter_config.json").is_file() and path.name != "actor":
+        run = RunFolder(path.parents[1] if path.parent.name == "merged_hf_model" else path)
+        return ModelSource(path.name, "adapter", str(path), run.config.read())
+    if not (checkpoint := checkpoint_at(path)):
+        raise UserError(f"{name} holds no config.json and no checkpoint. Name {_FORMS}.")
     run = RunFolder(checkpoint.parent)
-    return ModelSource(f"{run.path.name}/{checkpoint.name}", "checkpoint", str(checkpoint / "actor"), run.read_config())
+    return ModelSource(f"{run.path.name}/{checkpoint.name}", "checkpoint", str(checkpoint / "actor"), run.config.read())

@@ -36,7 +36,11 @@ async def summarise(
     if summary["grader_failures"]:
         answers = (answer for record in records_of(results) for answer in record["attempts"] + record["refinements"])
         first = next(answer["error"] for answer in answers if answer["score"] is None)
-        logger.warning("%d answers could not be graded, and are left out. %s", summary["grader_failures"], first)
+        logger.warning(
+            "%d answers could not be graded. Those that caused it count as failed, and the rest are left out. %s",
+            summary["grader_failures"],
+            first,
+        )
     return summary
 
 
@@ -90,7 +94,7 @@ def _figures(results: Sequence[ProblemResult], refined: bool, has_tokens: bool) 
         "mean_tokens": mean([answer["tokens"] for answer in answers]) if has_tokens else None,
         "mean_characters": mean([len(answer["text"]) for answer in answers]),
         "answers": len(answers),
-        "truncated": sum(answer["stop"] == StopReason.LENGTH.value for answer in answers),
+        "truncated": sum(answer["stop"] != StopReason.FINISHED.value for answer in answers),
         "grader_failures": sum(answer["score"] is None for answer in answers + second_round),
         "unanswered_problems": len(results) - len(records),
         **({"no_room_to_refine": sum(map(no_room_to_refine, records))} if refined else {}),

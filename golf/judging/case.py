@@ -30,7 +30,11 @@ class Judgment:
 
 
 class JudgeFailed(RuntimeError):
-    """The judge gave no usable reply to one request."""
+    """The judge gave no usable reply to one request. A lasting failure would meet the same request again."""
+
+    def __init__(self, reason: str, is_lasting: bool = False) -> None:
+        super().__init__(reason)
+        self.is_lasting = is_lasting
 
     def __str__(self) -> str:
         return f"The judge failed: {self.args[0]}."

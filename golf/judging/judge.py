@@ -12,16 +12,16 @@ from typing import Any
 from golf.core.concurrency import finish_all
 from golf.core.errors import GraderDown, UserError
 from golf.core.text import shorten
-from golf.core.types import Message, Sample, Sampling, ScoringSampler
+from golf.core.types import Message, Sample, Sampling, ScoringSampler, StopReason
 from golf.judging import local, prompts
 from golf.judging.case import Case, JudgeFailed, Judgment
 from golf.judging.redaction import without_labels, without_quotes
 from golf.judging.replies import read_critique, read_rating, read_winner
-from golf.judging.settings import REASONING_TOKENS, USUAL_TOKENS, JudgeSettings
-from golf.sampling.connection import EndpointDown, RequestFailed
+from golf.judging.settings import JudgeSettings
+from golf.sampling.connection import EndpointDown, Refused, RequestFailed
 from golf.sampling.endpoint import EndpointSampler
 from golf.sampling.local import load_model
-from golf.sampling.settings import RequestSettings
+from golf.sampling.settings import USUAL_TOKENS, RequestSettings
 from golf.sampling.store import RecordFile
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,11 @@ MAX_FAILURES_IN_A_ROW = 50
 _LOCAL_TOKENS = 96  # of free text from a local model, which is slow and soon rambles
 _REMINDER = "\n\nKeep it short, and follow that form exactly."
 _REMEDY = "Name the judge with tasks.judge.model, or load one in-process with tasks.judge.local_model."
-_SET_LIMIT = "set tasks.judge.max_tokens to the most that it takes"
+_UNUSABLE = {
+    StopReason.FINISHED: "unreadable reply",
+    StopReason.LENGTH: "its reply was cut off; raise tasks.judge.max_tokens",
+    StopReason.FILTERED: "its reply was filtered or refused",
+}
 _ENDPOINT_SETTINGS = ("max_tokens", *(setting.name for setting in fields(RequestSettings)))
 
 
@@ -45,8 +49,12 @@ class Question:
     messages: Sequence[Message]
     read: Callable[[Sample], Any]
 
+    def verdict(self, reply: Sample) -> Any:
+        """A reply that did not end has none, whatever it said on the way."""
+        return None if reply.truncated else self.read(reply)
+
     def can_read(self, reply: Sample) -> bool:
-        return self.read(reply) is not None
+        return self.verdict(reply) is not None
 
 
 class Judge:
@@ -59,7 +67,6 @@ class Judge:
         self._settings = settings
         self._load_model = load_model
         self._warned = False
-        self._max_tokens = settings.max_tokens or USUAL_TOKENS
         self._reset()
         if settings.local_model:
             for name in _ENDPOINT_SETTINGS:
@@ -77,7 +84,7 @@ class Judge:
         with _start_errors(), _outages():
             endpoint = EndpointSampler.configured(self._settings.model, self._settings)
             try:
-                await endpoint.check(Sampling(self._max_tokens, self._settings.temperature))
+                await endpoint.check(Sampling(USUAL_TOKENS, self._settings.temperature))
                 return await endpoint.model()
             finally:
                 await endpoint.close()
@@ -123,11 +130,11 @@ class Judge:
                 (reply,) = await (await self._local_model()).sample(messages, 1, Sampling(_LOCAL_TOKENS, 0.0))
             else:
                 with _outages():
-                    reply = await self._sample(messages, lambda reply: bool(reply.text) and not reply.truncated)
+                    reply = await self._sample(messages, lambda reply: bool(reply.text))
         except RequestFailed as error:
             raise JudgeFailed(str(error)) from None
-        if not (text := reply.answer.strip()):
-            raise JudgeFailed("its reply was empty")
+        if not (text := reply.answer.strip()) or (reply.truncated and not self._settings.local_model):
+            raise JudgeFailed(_UNUSABLE[reply.stop] if reply.truncated else "its reply was empty")
         return text
 
     async def ask(self, *wordings: Question, saved: RecordFile | None = None, **labels: Any) -> tuple[Any, Sample]:
@@ -144,22 +151,21 @@ class Judge:
                     model = await endpoint.model()
                     request = [model, temperature, *labels.values(), question.messages]
                     reply = saved.get(request) if saved else None
-                    if reply is None or (failed_before := question.read(reply) is None):
+                    if reply is None or (failed_before := question.verdict(reply) is None):
                         reply = await self._sample(question.messages, question.can_read)
                         if saved:
-                            saved.put(request, reply, **labels, judge=model, verdict=question.read(reply))
-                    if (verdict := question.read(reply)) is not None:
+                            saved.put(request, reply, **labels, judge=model, verdict=question.verdict(reply))
+                    if (verdict := question.verdict(reply)) is not None:
                         self._failures_in_a_row = 0
                         return verdict, reply
-                    cut_off = reply.truncated
-            reason = "its reply was cut off; raise tasks.judge.max_tokens" if cut_off else "unreadable reply"
+                    reason, is_lasting = _UNUSABLE[reply.stop], True
         except RequestFailed as error:
-            reason, failed_before = str(error), False
+            reason, is_lasting, failed_before = str(error), isinstance(error, Refused), False
         # A resumed run asks only what failed before, and failing those again is no sign of an outage.
         self._failures_in_a_row += not failed_before
         if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             raise GraderDown(f"The judge failed {MAX_FAILURES_IN_A_ROW} times in a row, last with: {reason}.")
-        raise JudgeFailed(reason)
+        raise JudgeFailed(reason, is_lasting)
 
     async def close(self) -> None:
         endpoint = self._endpoint
@@ -180,20 +186,9 @@ class Judge:
 
     async def _sample(self, messages: Sequence[Message], usable: Callable[[Sample], bool]) -> Sample:
         """Asks the endpoint. Unless the user has set a limit, a reply that was cut off too soon gets room to reason."""
-        settings, allowed = self._settings, self._max_tokens
-        sample = partial(self._connected().sample, messages, 1, usable=usable)
-        (reply,) = await sample(Sampling(allowed, settings.temperature))
-        can_grow = allowed < REASONING_TOKENS and settings.max_tokens is None and "max_tokens" not in settings.omit
-        if can_grow and reply.truncated and not usable(reply):
-            try:
-                (reply,) = await sample(Sampling(REASONING_TOKENS, settings.temperature))
-            except EndpointDown:
-                raise
-            except RequestFailed as error:
-                raise RequestFailed(f"its reply was cut off, and with more tokens {error}; {_SET_LIMIT}") from None
-            if usable(reply):
-                self._max_tokens = REASONING_TOKENS
-        return reply
+        settings = self._settings
+        sampling = Sampling(settings.max_tokens or USUAL_TOKENS, settings.temperature)
+        return await self._connected().whole_reply(messages, sampling, usable, may_grow=settings.max_tokens is None)
 
     async def _local_model(self) -> ScoringSampler:
         async with self._loading:

@@ -14,7 +14,7 @@ from golf.core.types import Message, Problem, Sample, Sampling
 from golf.core.validation import Validator
 from golf.sampling.connection import Address, RequestFailed
 from golf.sampling.endpoint import EndpointSampler
-from golf.sampling.settings import RequestSettings
+from golf.sampling.settings import USUAL_TOKENS, RequestSettings
 from golf.sampling.store import ReplyCache
 
 logger = logging.getLogger(__name__)
@@ -28,8 +28,8 @@ class RefinerSettings(RequestSettings):
     model: str | None = None
     #: For the whole run, over all workers and resumes.
     max_calls: int = 1000
-    #: Of one reply, with its reasoning.
-    max_tokens: int = 2048
+    #: Of one reply, with its reasoning. Unset, it grows for a model that needs more.
+    max_tokens: int | None = None
     #: Where replies are kept. Null keeps them in the run's folder.
     cache_dir: str | None = None
     patience: float = 60.0  # a step waits for it, and can do without
@@ -37,7 +37,9 @@ class RefinerSettings(RequestSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("max_calls", "max_tokens"):
-            Validator(self, self.section).require(name, getattr(self, name) > 0, "above 0")
+            Validator(self, self.section).require(
+                name, getattr(self, name) is None or getattr(self, name) > 0, "above 0"
+            )
 
 
 class Refiner:
@@ -45,7 +47,7 @@ class Refiner:
 
     def __init__(self, settings: RefinerSettings, run_folder: str) -> None:
         self._settings, self._folder = settings, Path(run_folder) / "refiner"
-        self._cache = ReplyCache(settings.cache_dir or str(self._folder))
+        self._cache = ReplyCache(settings.cache_dir or str(self._folder), settings.reuse or not settings.cache_dir)
         self._endpoint: EndpointSampler | None = None
         self._next_call, self._warned = 1, False
 
@@ -63,8 +65,8 @@ class Refiner:
     async def write(self, problem: Problem, messages: Sequence[Message], counts: Counter[str]) -> Sample | None:
         """Returns its reply to a refinement prompt, or None, and counts what happened."""
         # Not by `messages`, which quote other attempts in each epoch.
-        key = [self._settings.model, self._settings.max_tokens, problem.messages, problem.logged]
-        if reply := self._cache.get(key):
+        key = [self._settings.model, self._sampling().max_tokens, problem.messages, problem.logged]
+        if (reply := self._cache.get(key)) and _is_whole(reply):
             counts["refiner_cached"] += 1
             return reply
         if not self._claim_a_call():
@@ -72,7 +74,10 @@ class Refiner:
             return None
         counts["refiner_calls"] += 1
         try:
-            (reply,) = await self._connected().sample(messages, 1, self._sampling())
+            may_grow = self._settings.max_tokens is None
+            reply = await self._connected().whole_reply(messages, self._sampling(), _is_whole, may_grow)
+            if not _is_whole(reply):
+                raise RequestFailed("its reply was empty, filtered, or cut off at refiner.max_tokens")
         except (UserError, RequestFailed) as error:
             counts["refiner_failures"] += 1
             self._warn_once(f"a call to the refiner failed, and its group goes without: {error}")
@@ -98,18 +103,18 @@ class Refiner:
     def _connected(self) -> EndpointSampler:
         if not self._endpoint:
             settings, url = self._settings, os.environ.get("REFINER_BASE_URL")
-            self._endpoint = EndpointSampler(
-                settings.model,
-                address=Address(url, os.environ.get("REFINER_API_KEY", "")) if url else None,
-                **{name: getattr(settings, name) for name in ("concurrency", "timeout", "retries", "patience", "omit")},
-                prefix="refiner.",
-            )
+            address = Address(url, os.environ.get("REFINER_API_KEY", "")) if url else None
+            self._endpoint = EndpointSampler.configured(settings.model, settings, address, cached=False)
         return self._endpoint
 
     def _sampling(self) -> Sampling:
-        return Sampling(self._settings.max_tokens, self._settings.temperature)
+        return Sampling(self._settings.max_tokens or USUAL_TOKENS, self._settings.temperature)
 
     def _warn_once(self, text: str) -> None:
         if not self._warned:
             logger.warning("%s. The metrics count further ones.", text.rstrip("."))
         self._warned = True
+
+
+def _is_whole(reply: Sample) -> bool:
+    return bool(reply.answer.strip()) and not reply.truncated

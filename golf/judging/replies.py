@@ -12,10 +12,16 @@ T = TypeVar("T")
 # Every repeat is bounded, so that a search takes linear time.
 _GAP = r"[\s*_`\"'\[]{0,8}"
 _VALUE = (
-    r"(?:response )?(?P<value>\d{1,3}(?:\.\d{1,2})?(?: ?(?:/|out of) ?\d{1,3})?(?![-.,]?\d|\w)"
+    r"(?:response )?(?P<value>\d{1,3}(?:\.\d{1,2})?(?: ?(?:/|out of) ?\d{1,3})?(?![-.,]?\d|\w| (?:to|or|-) \d)"
     r"|(?:a|b|tie)(?![\w,]| \w))"
 )
 _UNMARKED = re.compile(rf"(?:\[\[|\b(?:verdict|score|rating){_GAP}:){_GAP}{_VALUE}\]{{0,2}}", re.IGNORECASE)
+_STANDING_ALONE = re.compile(
+    rf"(?:^|(?<=[.!?] ))[#*> ]{{0,8}}(?:(?:my|final|overall) ){{0,2}}(?:verdict|score|rating){_GAP}:{_GAP}{_VALUE}"
+    r"[^\w\n]{0,8}$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_BRACKETED = re.compile(rf"\[\[{_GAP}{_VALUE}\]\]", re.IGNORECASE)
 _CRITIQUE_START = re.compile(r"<critique>|\bcritique\*{0,2}:\*{0,2}|^[#* ]{1,8}critique\*{0,2}$", re.I | re.MULTILINE)
 _CRITIQUE_END = re.compile(r"</critique>|^[#* ]{0,8}(?:final )?verdict\b", re.IGNORECASE | re.MULTILINE)
 
@@ -38,15 +44,14 @@ def read_critique(reply: Sample, case: Case) -> str:
 def _verdict(reply: Sample, case: Case, convert: Callable[[str], T | None]) -> T | None:
     text = reply.answer
     if marked := _marked(case).findall(text):
-        # A reply that was cut off right after a 1 may have meant 10.
-        return None if reply.truncated and text.endswith(marked[-1]) else convert(marked[-1])
-    if reply.truncated:
-        return None
-    # Judges sometimes fall back on a habit, such as `[[A]]` or `Score: 7`. That counts only if it cannot be a quote.
+        return convert(marked[-1])
+    # Judges sometimes fall back on a habit, such as `[[A]]` or `Score: 7`. That counts only as a sentence of its own
+    # which ends its line, and only if it cannot be a quote.
     shown = (case.conversation, case.answer, case.reference, case.rubric)
     quotable = {convert(value) for part in shown for value in _UNMARKED.findall(part)}
     own = {convert(value) for value in _UNMARKED.findall(text)} - quotable - {None}
-    return own.pop() if len(own) == 1 else None
+    stated = {convert(value) for form in (_STANDING_ALONE, _BRACKETED) for value in form.findall(text)}
+    return own.pop() if len(own) == 1 and own <= stated else None
 
 
 def _marked(case: Case) -> re.Pattern[str]:

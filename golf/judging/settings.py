@@ -7,10 +7,6 @@ from golf.core.errors import UserError
 from golf.core.validation import Validator
 from golf.sampling.settings import RequestSettings
 
-#: With `max_tokens` unset, a reply has the first of these, and the second if that cuts it off. The second alone would
-#: be refused by servers with a short context.
-USUAL_TOKENS, REASONING_TOKENS = 2048, 16384
-
 
 @dataclass
 class JudgeSettings(RequestSettings):

@@ -49,7 +49,7 @@ def group_metrics(groups: Sequence[Group]) -> dict[str, float]:
         "golf/all_fail_share": len(all_failed) / len(groups),
         "golf/rescued_share": _mean([bool(group.scaffolds) for group in all_failed]),
         "golf/truncated_share": _mean([sample.truncated for sample in attempts]),
-        "golf/grader_failures": len(samples) - sum(len(drawn.verdicts) for drawn in rounds),
+        "golf/grader_failures": sum(len(drawn.failures) for drawn in rounds),
         "golf/no_room_to_refine": sum(group.no_room for group in groups),
         **{f"golf/{name}": sum(group.calls.get(name, 0) for group in groups) for name in _CALLS},
         **{f"golf/rejected/{reason}": rejections[reason] for reason in REJECTIONS},

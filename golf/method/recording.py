@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from golf.core.reasoning import text_record
-from golf.core.types import Verdict
+from golf.core.types import Unjudgeable, Verdict
 from golf.method.records import Group, Repair, Round
 from golf.tasks.rows import ground_truth_of
 
@@ -72,6 +72,7 @@ def _samples(drawn: Round) -> list[dict[str, Any]]:
             {"score": grade.score, "passed": grade.passed, "critique": grade.critique, "parts": dict(grade.parts)}
             if isinstance(grade, Verdict)
             else {"score": None, "error": grade.error}
+            | ({"unjudgeable": True} if isinstance(grade, Unjudgeable) else {})
         )
         | ({"fault_at": grade.fault_at} if isinstance(grade, Verdict) and grade.fault_at is not None else {})
         for sample, grade in zip(drawn.samples, drawn.grades, strict=True)

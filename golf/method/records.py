@@ -4,7 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from golf.compute.losses import POLICY
-from golf.core.types import Grade, Message, Problem, Sample, Tone, Verdict
+from golf.core.types import (
+    Grade,
+    Message,
+    NotApplicable,
+    NoVerdict,
+    Problem,
+    Sample,
+    ScoreOnly,
+    Tone,
+    Unjudgeable,
+    Verdict,
+)
 from golf.tasks.critiquing import Provisional
 
 
@@ -43,8 +54,23 @@ class Round:
 
     @property
     def verdicts(self) -> dict[int, Verdict]:
-        """The verdicts by index of their sample. A sample that could not be graded takes no part in anything."""
-        return {index: grade for index, grade in enumerate(self.grades) if isinstance(grade, Verdict)}
+        """The verdicts by index of their sample. One that the grader failed on takes no part in anything.
+
+        An answer that itself made the grader fail stands here with the lowest score, and 0 at most.
+        """
+        lowest = min([0.0, *(grade.score for grade in self.grades if isinstance(grade, Verdict))])
+        last = Verdict(lowest, False, ScoreOnly("The answer could not be graded."))
+        ranked = (last if isinstance(grade, Unjudgeable) else grade for grade in self.grades)
+        return {index: grade for index, grade in enumerate(ranked) if isinstance(grade, Verdict)}
+
+    @property
+    def failures(self) -> list[NoVerdict]:
+        return [grade for grade in self.grades if isinstance(grade, NoVerdict)]
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether the grader's own failure has left an answer out."""
+        return any(not isinstance(failure, NotApplicable | Unjudgeable) for failure in self.failures)
 
     @property
     def passed(self) -> list[int]:

@@ -116,7 +116,7 @@ class Rollouts:
             return None
         if self.calls["refiner_calls"] > paid:
             self.calls["refiner_tokens"] += len(self.chat.prompt_tokens(messages) + self.chat.text_tokens(reply.text))
-        return None if reply.truncated or not reply.answer.strip() else await self.grade([reply.answer.strip()])
+        return await self.grade([reply.answer.strip()])
 
     def with_advantages(self, rows: Iterable[Row]) -> list[Row]:
         """Gives each row its score minus the rows' mean, over their deviation if `norm_adv_by_std_in_grpo` is set."""

@@ -39,6 +39,7 @@ class TaskSet:
         weighted_envs: Sequence["WeightedEnv"] = (),  # environments that are built already, in place of `tasks.env.use`
     ) -> None:
         self._services = Services(settings, load_model)
+        self.built_environments = weighted_envs
         self._environments = _environment_tasks(weighted_envs, self._services)
         if default == "env" and not self._environments:
             raise UserError("No environment is named. Set env=tool, env=[tool,code] or env=path.py.")
@@ -136,10 +137,15 @@ class TaskSet:
         extra = [entry.also_takes(self._services)] if entry.also_takes else []
         return getattr(entry.module("task"), entry.builder)(getattr(self._settings, name), *extra)
 
-    def _warn_of_unused_settings(self) -> None:
+    def sections_used(self) -> set[str]:
+        """Returns the sections of `tasks` that the rows so far use, and `web` if a tool searches it."""
         used = {*self._tasks, *(["env"] if self._environments else []), *["feedback"] * self.reads_a_log}
-        for task in (*self._environments.values(), *self._tasks.values()):
-            used.update(getattr(task, "needs", ()))
+        return used.union(
+            *(getattr(task, "needs", ()) for task in (*self._environments.values(), *self._tasks.values()))
+        )
+
+    def _warn_of_unused_settings(self) -> None:
+        used = self.sections_used()
         defaults = TaskSettings()
         for name in (*(entry.package for entry in TASKS.values()), "judge", "env"):
             if name not in used and getattr(self._settings, name) != getattr(defaults, name):

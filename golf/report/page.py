@@ -12,6 +12,7 @@ from typing import Any
 
 from golf.core.durable import replacing
 from golf.core.errors import UserError
+from golf.core.ownership import make_way
 from golf.report.curves import axes, charts
 from golf.report.diagnosis import diagnose
 from golf.report.groups import select_groups
@@ -20,6 +21,7 @@ from golf.report.runs import Run, read_runs
 
 #: Bytes for the groups of all runs together.
 ROOM_FOR_GROUPS = 12_000_000
+_MARK = b"<title>GOLF report</title>"
 _SCRIPTS = ("dom.js", "state.js", "charts.js", "groups.js", "browser.js", "replies.js", "page.js")
 
 
@@ -42,6 +44,7 @@ def write_report(runs: Sequence[Path], output: Path) -> None:
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
     try:
+        make_way(output, _MARK)
         with replacing(output) as partial:
             partial.write_text(page, encoding="utf-8")
     except OSError as error:

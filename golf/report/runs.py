@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from golf.core.errors import UserError
 from golf.core.settings import select
-from golf.run.folder import FORMAT_VERSION, RunFolder
+from golf.run.folder import RunFolder
+from golf.run.manifest import FORMAT_VERSION
 
 Metrics = Mapping[str, float | None]  # None stands for a value that was not finite
 
@@ -64,8 +63,8 @@ def _read_run(path: Path, name: str) -> Run:
     try:
         written_as = (json_object(manifest.read_bytes()) or {}) if manifest.exists() else {}
         lines = [json_object(line) or {} for line in file.read_bytes().splitlines() if line.strip()]
-        config = RunFolder(path).read_config()
-    except (OSError, UnicodeError, yaml.YAMLError) as error:
+        config = RunFolder(path).config.read()
+    except (OSError, UserError) as error:
         raise UserError(f"Cannot read the run in {path}: {error}") from None
     if (finite(written_as.get("format_version")) or 0) > FORMAT_VERSION:
         raise UserError(f"{path} was written by a newer GOLF. Upgrade to report on it.")

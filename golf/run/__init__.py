@@ -1,1 +1,1 @@
-"""A run's plan, its folder and its checkpoints."""
+"""A run's files: its folder, what it belongs to, and the models that are merged from it."""

@@ -8,18 +8,18 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from golf.core import durable
-from golf.core.errors import RunFailed, UserError
+from golf.core.errors import UserError
+from golf.core.privacy import umask
+from golf.run.manifest import FORMAT_VERSION, Identity, Manifest
+from golf.run.stored_config import StoredConfig
 
-FORMAT_VERSION = 1
 _POINTER = "latest_checkpointed_iteration.txt"  # verl's name, so that its tools find our checkpoints
-_NEARLY_FULL = 2**20  # bytes
+_ONLY_LEARNING = ("actor_rollout_ref.actor.", "algorithm.", "method.", "refiner.")  # these leave a score's meaning
 logger = logging.getLogger(__name__)
 
 
@@ -28,11 +28,12 @@ class RunFolder:
         self.path = Path(path).expanduser()
         self.log = self.path / "train.log"
         self.best = self.path / "best"
-        self.config = self.path / "config.yaml"
-        self._manifest = self.path / "run.json"
+        self.merged = self.path / "merged_hf_model"
+        self.replies = self.path / "replies"
+        self.manifest = Manifest(self.path / "run.json")
+        self.config = StoredConfig(self.path, self.manifest)
         self._metrics = self.path / "metrics.jsonl"
         self._groups = self.path / "groups"
-        self.replies = self.path / "replies"
 
     def checkpoint(self, step: int) -> Path:
         return self.path / f"global_step_{step}"
@@ -70,10 +71,6 @@ class RunFolder:
             raise UserError(f"{self.path} has no checkpoint {name}. It has {', '.join(found)}.")
         return found[name]
 
-    def read_config(self) -> dict[str, Any]:
-        """Empty for a folder that plain verl wrote."""
-        return yaml.safe_load(self.config.read_text(encoding="utf-8")) if self.config.exists() else {}
-
     @contextmanager
     def locked(self) -> Iterator[None]:
         try:
@@ -90,53 +87,61 @@ class RunFolder:
                 logger.warning("%s cannot be locked (%s). Start no other run in it.", self.path, error.strerror)
             yield
 
-    def check_same_run(self, identity: Mapping[str, Any]) -> None:
-        if not self._manifest.exists():
-            return
-        try:
-            manifest = json.loads(self._manifest.read_bytes())
-        except ValueError:
-            raise UserError(f"{self._manifest} is damaged. Delete it to resume without its checks.") from None
-        if manifest["format_version"] > FORMAT_VERSION:
+    def check_same_run(self, identity: Identity, accept_changes: bool = False) -> None:
+        if self.manifest.read().get("format_version", 0) > FORMAT_VERSION:
             raise UserError(f"{self.path} was written by a newer GOLF. Upgrade to resume it.")
-        before, identity = manifest["identity"], json.loads(json.dumps(identity))
-        if changed := [key for key, now in identity.items() if before.get(key, now) != now]:
-            differences = "; ".join(f"{key} was {before[key]}, is {identity[key]}" for key in changed)
-            # A newer GOLF can read the same file better, and the run's steps must not be lost to that.
-            way_on = (
-                " If the files are the same, GOLF now reads some of their rows differently (docs/tasks.md). "
-                f"To go on from the last checkpoint with the data as it is now, delete {self._manifest}."
-            )
+        if not (changes := "; ".join(self.manifest.differences(identity).values())):
+            return
+        if not accept_changes:
             raise UserError(
-                f"{self.path} holds another run: {differences}. "
-                "Set another trainer.experiment_name, or trainer.resume_mode=disable to set it aside."
-                + (way_on if all(key.endswith((" data", " columns")) for key in changed) else "")
+                f"{self.path} holds another run: {changes}.\nFor a new run, set another trainer.experiment_name, or "
+                "trainer.resume_mode=disable to set this one aside. To go on from its weights with these changes, "
+                "set trainer.accept_changes=true."
             )
+        logger.warning("going on although %s", changes)
 
-    def start(self, step: int, identity: Mapping[str, Any], keep_best: bool = True) -> None:
-        """Makes the folder end at `step`. What lay beyond is moved into a `replaced-*` folder, never deleted.
-
-        With `keep_best`, a best model from beyond `step` stays, because the one that it replaced is gone.
-        """
+    def start(self, step: int, identity: Identity, resume_mode: str = "auto") -> None:
+        """Makes the folder end at `step`. What lay beyond is moved into a `replaced-*` folder, never deleted."""
         self.clear_unfinished()
         durable.replace_text(self.path / _POINTER, str(step))  # first, so that a crash below changes no later start
+        changes = self.manifest.differences(identity)
         records = [*self.path.glob("global_step_*"), *self._groups.glob("step_*.jsonl")]
+        records += [*self.replies.glob("after_*.jsonl"), *self.merged.glob("global_step_*")] if step else []
         beyond = [path for path in records if _step_of(path) > step]
-        beyond += [path for path in self.replies.glob("after_*.jsonl") if _step_of(path) > step or not step]
-        if self.best.exists() and (step == 0 or (not keep_best and self.best_record()["step"] > step)):
-            beyond.append(self.best)
-        lines = self._metrics.read_bytes().splitlines(keepends=True) if self._metrics.exists() else []
+        if not step:
+            beyond += [self.best, self.merged, self.replies, self.path / "tensorboard", self.path / "report.html"]
+            beyond += [self.path / "refiner"] * bool(changes or resume_mode == "disable")  # or its calls still count
+        # After a crash a best model from beyond `step` stays, because the one that it replaced is gone.
+        elif (resume_mode != "auto" and self.best_record()["step"] > step) or not all(
+            key.startswith(_ONLY_LEARNING) for key in changes
+        ):
+            beyond += [self.best, self.merged / "best"]
+        lines = self._metric_lines()
         kept = [line for line in lines if step and _step_of_line(line) <= step]
-        if beyond or kept != lines:
-            aside = Path(tempfile.mkdtemp(prefix="replaced-", dir=self.path))
-            for path in filter(Path.exists, (self._metrics, self.config, self._manifest)):
-                shutil.copy(path, aside)
-            for path in beyond:
-                path.rename(aside / path.name)
-            logger.info("what this folder held beyond step %d is now in %s", step, aside)
+        is_foreign = self.manifest.path.exists() and not self.manifest.read()
+        if (beyond := list(filter(Path.exists, beyond))) or kept != lines or is_foreign:
+            self._set_aside(beyond, step)
         durable.replace_text(self._metrics, b"".join(kept).decode())
-        manifest = {"format_version": FORMAT_VERSION, "identity": identity}
-        durable.replace_text(self._manifest, json.dumps(manifest, indent=2))
+        self.config.keep_a_users_file()
+        earlier = self.manifest.read().get("identity", {}) if step else {}
+        self.manifest.update(identity=earlier | dict(identity.facts), user_keys=sorted(identity.user_keys))
+        self._restrict()
+
+    def _set_aside(self, paths: Iterable[Path], step: int) -> None:
+        aside = Path(tempfile.mkdtemp(prefix="replaced-", dir=self.path))
+        for path in filter(Path.exists, (self._metrics, self.config.path, self.manifest.path)):
+            shutil.copy(path, aside)
+        for path in paths:
+            path.rename(aside / f"{'merged_' * (path.parent == self.merged)}{path.name}")
+        logger.info("what this folder held beyond step %d is now in %s", step, aside)
+
+    def _restrict(self) -> None:
+        """Applies the umask, which follows the data, to what an earlier start wrote here."""
+        ours = [self.log, self.best, self.merged, self.replies, self._groups, self.path / "refiner"]
+        for path in filter(Path.exists, [*ours, *map(self.checkpoint, self.saved_steps())]):
+            if (mode := path.stat().st_mode) & umask() & 0o077:
+                with suppress(PermissionError):  # a colleague's file in a shared run
+                    path.chmod(mode & ~umask())
 
     def clear_unfinished(self) -> None:
         """Completes or removes whatever a killed run was writing or deleting."""
@@ -147,15 +152,14 @@ class RunFolder:
         for path in (*self._groups.glob("*.partial"), *self.replies.glob("*.partial")):
             path.unlink()
 
-    def write_config(self, config: Mapping[str, Any]) -> None:
-        durable.replace_text(self.config, yaml.safe_dump(config, sort_keys=False))
-
     def read_metrics(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self._metrics.read_text().splitlines()] if self._metrics.exists() else []
+        return [json.loads(line) for line in self._metric_lines() if _step_of_line(line) < math.inf]
 
     def rollouts_until(self, step: int) -> float:
-        lines = self._metrics.read_bytes().splitlines(keepends=True) if self._metrics.exists() else []
-        return sum(json.loads(line).get("golf/rollouts", 0) for line in lines if _step_of_line(line) <= step)
+        return sum(line.get("golf/rollouts", 0) for line in self.read_metrics() if line["step"] <= step)
+
+    def _metric_lines(self) -> list[bytes]:
+        return self._metrics.read_bytes().splitlines(keepends=True) if self._metrics.exists() else []
 
     def add_metrics(self, step: int, metrics: Mapping[str, float]) -> None:
         finite = {key: value if math.isfinite(value) else None for key, value in metrics.items()}  # JSON has no NaN
@@ -185,10 +189,11 @@ class RunFolder:
         self.keep_only(keep, step)
 
     def keep_only(self, keep: int | None, whole_step: int) -> None:
-        """Counts back from a checkpoint that is known to be whole."""
+        """Counts back from a checkpoint that is known to be whole. One of verl's stays, and one with a user's files."""
         if keep and keep > 0:
             for old in [step for step in self.saved_steps() if step <= whole_step][:-keep]:
-                durable.remove(self.checkpoint(old))
+                if durable.holds_only_what_was_sealed(self.checkpoint(old)):
+                    durable.remove(self.checkpoint(old))
 
     def best_record(self) -> dict[str, float]:
         try:
@@ -206,23 +211,24 @@ class RunFolder:
             self.best.rename(self.path / "best.previous")
         self.clear_unfinished()
 
-    def check_space(self) -> None:
-        """Explains a failure, since torch reports a full disk as a mismatch of positions in its archive."""
-        if shutil.disk_usage(self.path).free < _NEARLY_FULL:
-            raise RunFailed(f"the disk that holds {self.path} is full. Free some space.")
+    def warn_if_best_is_worse(self) -> None:
+        before = next((line.get("golf/val_reward") for line in self.read_metrics() if not line["step"]), None)
+        if before is not None and -math.inf < (best := self.best_record()["score"]) < before:
+            logger.warning(
+                "best/ is worse than the model before training: it validated at %.3f, and that at %.3f", best, before
+            )
 
     @contextmanager
     def _saving(self, target: Path) -> Iterator[Path]:
         self.clear_unfinished()
         partial = target.with_name(f"{target.name}.partial")
         try:
-            yield partial
-            durable.seal(partial)
+            with durable.naming_a_full_disk(self.path):
+                partial.mkdir()  # under our umask, which a cluster's workers lack
+                yield partial
+                durable.seal(partial)
         except Exception:
-            try:
-                self.check_space()
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
+            shutil.rmtree(partial, ignore_errors=True)
             raise
 
     def _whole_best(self) -> Path:

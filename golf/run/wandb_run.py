@@ -1,26 +1,17 @@
 """Keeps a resumed run in the Weights & Biases run that it began in, without importing wandb."""
 
 import os
-import re
 import secrets
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from urllib.parse import urlsplit
+from contextlib import contextmanager
 
 from golf.core.durable import replace_text
 from golf.run.folder import RunFolder
 
 
-def wandb_is_set_up() -> bool:
-    """Whether the environment names a key or a mode, or `wandb login` has saved a key. scripts/launch.sh agrees."""
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_MODE"):
-        return True
-    host = urlsplit(os.environ.get("WANDB_BASE_URL") or "https://api.wandb.ai").netloc
-    with suppress(OSError):
-        logins = Path(os.environ.get("NETRC") or "~/.netrc").expanduser().read_text(errors="replace")
-        return bool(re.search(rf"^\s*machine {re.escape(host)}(?!\S)", logins, re.MULTILINE))
-    return False
+def wandb_is_asked_for() -> bool:
+    """A key that `wandb login` saved is no request to upload this run. scripts/launch.sh agrees."""
+    return bool(os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_MODE"))
 
 
 @contextmanager

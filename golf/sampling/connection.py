@@ -9,14 +9,26 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from golf.core.errors import UserError
-from golf.sampling.retrying import PATIENCE, EndpointDown, RequestFailed, Retrier, TryAgain, Unreachable, retry_after
+from golf.core.types import Sample, StopReason
+from golf.sampling.retrying import (
+    PATIENCE,
+    EndpointDown,
+    Refused,
+    RequestFailed,
+    Retrier,
+    TryAgain,
+    Unreachable,
+    retry_after,
+)
 
-__all__ = ["Address", "Connection", "EndpointDown", "RequestFailed", "Unreachable"]
+__all__ = ["Address", "Connection", "EndpointDown", "Refused", "RequestFailed", "Unreachable"]
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _BUSY = (429, 502, 503, 529)  # 502 is a proxy whose server is restarting, and 529 is Anthropic's "overloaded"
 _CONNECT_SECONDS = 30.0
 _MAX_ERROR_CHARACTERS = 300
+_OUT_OF_TOKENS = "output limit was reached"  # OpenAI's HTTP 400 for a reasoning model that was cut off
+_STOPS = {"length": StopReason.LENGTH, "content_filter": StopReason.FILTERED}
 
 
 @dataclass(frozen=True, repr=False)  # either part can hold a secret
@@ -43,7 +55,7 @@ class Connection:
             )
         if not (self._key.isascii() and self._key.isprintable()):
             raise UserError("OPENAI_API_KEY holds a character that no key has. Copy it again.")
-        self.name = _public_name(url or _OPENAI_URL)
+        self.name = public_name(url)
         base, _, self.query = (url or _OPENAI_URL).partition("?")
         self.url = base.rstrip("/").removesuffix("/chat/completions")  # Azure's portal shows the whole route
         self._retrier = Retrier(self.name, timeout, retries, patience, prefix)
@@ -67,12 +79,20 @@ class Connection:
                 return [self._hide_key(str(e["id"])) for e in entries if isinstance(e, dict) and "id" in e]
         raise RequestFailed(f"{self.name} sent something that is not a list of models")
 
-    async def complete(self, request: dict[str, Any]) -> tuple[str, Any]:
-        """Returns the text of a chat completion, with any function calls spelt out, and its `finish_reason`."""
-        match reply := await self._json(partial(self._create, **request)):
+    async def complete(self, request: dict[str, Any]) -> Sample:
+        """Returns a chat completion, with any function calls spelt out."""
+        try:
+            reply = await self._json(partial(self._create, **request))
+        except Refused as error:
+            if _OUT_OF_TOKENS not in str(error):
+                raise
+            return Sample("", StopReason.LENGTH)
+        match reply:
             case {"choices": [dict(choice), *_]} if (text := _text_of(choice)) is not None:
+                stop = _STOPS.get(str(choice.get("finish_reason")), StopReason.FINISHED)
+                stop = StopReason.FILTERED if (choice.get("message") or {}).get("refusal") else stop
                 # JSON can carry half of a Unicode pair, which no tokenizer or file accepts.
-                return self._hide_key(text).encode(errors="replace").decode(), choice.get("finish_reason")
+                return Sample(self._hide_key(text).encode(errors="replace").decode(), stop)
         raise RequestFailed(f"{self.name} sent something that is not a chat completion: {self._quote(reply)}")
 
     async def post(self, url: str, body: dict[str, Any]) -> Any:
@@ -98,32 +118,40 @@ class Connection:
         return await create(**request, max_completion_tokens=max_tokens)
 
     async def _json(self, call: Callable[[], Awaitable[Any]], retry: bool = True) -> Any:
-        response = await (self._retrier.run(partial(self._send, call)) if retry else self._send(call))
-        try:
-            return json.loads(response if isinstance(response, bytes) else response.content)
-        except (ValueError, RecursionError):
-            raise RequestFailed(f"{self.name} sent something that is not JSON") from None
+        return await (self._retrier.run(partial(self._send, call)) if retry else self._send(call))
 
     async def _send(self, call: Callable[[], Awaitable[Any]]) -> Any:
         import openai
 
         try:
-            return await call()
+            response = await call()
+            reply = json.loads(response if isinstance(response, bytes) else response.content)
         except openai.APIConnectionError:
             raise Unreachable(f"{self.name} cannot be reached") from None
-        except openai.AuthenticationError:
-            # Its text is left out, because servers echo parts of the key, which `_hide_key` cannot find.
-            raise EndpointDown(f"{self.name} refused the key (HTTP 401)") from None
         except openai.APIStatusError as error:
-            status = error.status_code
-            message = f"{self.name} answered HTTP {status}: {self._quote(error.body or '')}".rstrip(":. ")
-            if error.code == "insufficient_quota":  # It comes as 429, but no wait mends it.
-                raise EndpointDown(message) from None
-            if status in (408, 409, 429) or status >= 500:
-                raise TryAgain(message, status in _BUSY, retry_after(error.response.headers)) from None
-            raise RequestFailed(message) from None
-        except (openai.OpenAIError, UnicodeError) as error:
+            raise self._failure(error.status_code, error.body, retry_after(error.response.headers)) from None
+        except (openai.OpenAIError, UnicodeEncodeError) as error:
             raise RequestFailed(f"the request to {self.name} failed with {type(error).__name__}") from None
+        except (ValueError, RecursionError):
+            raise RequestFailed(f"{self.name} sent something that is not JSON") from None
+        match reply:  # A gateway sends its status before the model has answered, and so can only put a failure here.
+            case {"error": {"code": code} as body} if str(code).isdigit():
+                raise self._failure(int(code), body)
+            case {"choices": [{"finish_reason": "error" | "abort" as reason}, *_]}:
+                raise TryAgain(f"{self.name} broke its reply off ({reason})")
+        return reply
+
+    def _failure(self, status: int, body: Any, pause: float = 0.0) -> RequestFailed:
+        if status == 401:  # Its text is left out, because servers echo parts of the key, which `_hide_key` cannot find.
+            return EndpointDown(f"{self.name} refused the key (HTTP 401)")
+        message = f"{self.name} answered HTTP {status}: {self._quote(body or '')}".rstrip(":. ")
+        if (
+            isinstance(body, dict) and body.get("code") == "insufficient_quota"
+        ):  # It comes as 429, but no wait mends it.
+            return EndpointDown(message)
+        if status in (408, 409, 429) or status >= 500:
+            return TryAgain(message, status in _BUSY, pause)
+        return Refused(message)
 
     def _quote(self, body: Any) -> str:
         text = str(body.get("message", body) if isinstance(body, dict) else body)
@@ -162,8 +190,9 @@ def _spelt_out(call: Any) -> str:
     return f"<tool_call>{json.dumps(call)}</tool_call>"
 
 
-def _public_name(url: str) -> str:
+def public_name(url: str) -> str:
     """Leaves out the parts of an address that can hold a secret."""
+    url = url.strip() or _OPENAI_URL
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():

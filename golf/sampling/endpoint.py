@@ -5,7 +5,7 @@ import copy
 import json
 import re
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
@@ -15,14 +15,13 @@ from weakref import WeakValueDictionary
 from golf.core.concurrency import finish_all
 from golf.core.errors import UserError
 from golf.core.types import Message, Sample, Sampling, StopReason
-from golf.sampling.connection import Address, Connection, EndpointDown, RequestFailed
+from golf.sampling.connection import Address, Connection, EndpointDown, Refused, RequestFailed
 from golf.sampling.retrying import PATIENCE
-from golf.sampling.settings import OPTIONAL_PARAMETERS, RequestSettings
+from golf.sampling.settings import OPTIONAL_PARAMETERS, REASONING_TOKENS, RequestSettings
 from golf.sampling.store import ReplyCache, digest
 
 START_CHECK = "Reply with the word READY."
 _START_CHECK_TOKENS = 16
-_OUT_OF_TOKENS = "output limit was reached"  # OpenAI's HTTP 400 for a reasoning model that was cut off
 _PROBE = [{"role": "user", "content": "Reply with the word OK."}]
 _PROBE_TOKENS = 2048
 _LISTING_SECONDS = 5.0
@@ -44,12 +43,14 @@ class EndpointSampler:
         retries: int = 4,
         patience: float = PATIENCE,
         omit: Collection[str] = (),
-        cache_dir: str | None = None,
+        cache: ReplyCache | None = None,
+        extra_body: Mapping[str, Any] | None = None,
         prefix: str = "",
     ) -> None:
         self._model, self._omit, self._prefix = model, omit, prefix
         self.connection = Connection(address or Address.from_environment(), timeout, retries, patience, prefix)
-        self._cache = ReplyCache(cache_dir) if cache_dir else None
+        self._cache, self._extra_body = cache, dict(extra_body or {})
+        self._least_tokens = 0  # that replies have turned out to need
         self._slots = asyncio.Semaphore(concurrency)
         self._listing = asyncio.Lock()
         self._probing = asyncio.Lock()
@@ -58,27 +59,27 @@ class EndpointSampler:
         self._outage = (float("-inf"), "")  # when the last one was found, and its cause
 
     @classmethod
-    def configured(cls, model: str | None, settings: RequestSettings) -> "EndpointSampler":
+    def configured(
+        cls, model: str | None, settings: RequestSettings, address: Address | None = None, cached: bool = True
+    ) -> "EndpointSampler":
+        extra = {"reasoning_effort": settings.reasoning_effort, "chat_template_kwargs": settings.chat_template_kwargs}
         return cls(
             model or None,
-            concurrency=settings.concurrency,
-            timeout=settings.timeout,
-            retries=settings.retries,
-            patience=settings.patience,
-            omit=settings.omit,
-            cache_dir=settings.cache_dir,
+            address=address,
+            **{name: getattr(settings, name) for name in ("concurrency", "timeout", "retries", "patience", "omit")},
+            cache=ReplyCache(settings.cache_dir, settings.reuse) if cached and settings.cache_dir else None,
+            extra_body={name: value for name, value in extra.items() if value},
             prefix=f"{settings.section}.",
         )
 
     async def check(self, sampling: Sampling) -> None:
         """Sends one tiny request with these parameters. Raises EndpointDown, with the server's reason, if it fails."""
         model, messages = await self.model(), [{"role": "user", "content": START_CHECK}]
-        request = _request(model, messages, replace(sampling, max_tokens=_START_CHECK_TOKENS), 0, self._omit)
+        request = self._request(model, messages, replace(sampling, max_tokens=_START_CHECK_TOKENS), 0)
         try:
             await self.connection.complete(request)
         except RequestFailed as error:
-            if _OUT_OF_TOKENS not in str(error):
-                raise EndpointDown(f"{error}{self._how_to_omit(error) or await self._other_models(error)}") from None
+            raise EndpointDown(f"{error}{self._how_to_omit(error) or await self._other_models(error)}") from None
 
     async def model(self) -> str:
         """Returns the model that was named, or else the only one that the endpoint lists."""
@@ -103,12 +104,28 @@ class EndpointSampler:
         *,
         usable: Callable[[Sample], bool] = lambda sample: bool(sample.text),
     ) -> list[Sample]:
-        """Returns `n` answers, caching the `usable` ones. Raises RequestFailed, or EndpointDown after an outage."""
+        """Returns `n` answers, caching whole `usable` ones. Raises RequestFailed, or EndpointDown after an outage."""
         model = await self.model()
         # A request for each sample, because many servers ignore or refuse `n`.
-        requests = (_request(model, messages, sampling, index, self._omit) for index in range(n))
+        requests = (self._request(model, messages, sampling, index) for index in range(n))
         samples = await finish_all(self._cached(request, usable) for request in requests)
         return [_up_to_stop(sample, sampling.stop) for sample in samples]
+
+    async def whole_reply(
+        self, messages: Sequence[Message], sampling: Sampling, usable: Callable[[Sample], bool], may_grow: bool
+    ) -> Sample:
+        """Returns one reply. With `may_grow`, one that was cut off is asked for again with room to reason."""
+        sampling = replace(sampling, max_tokens=max(sampling.max_tokens, self._least_tokens))
+        (reply,) = await self.sample(messages, 1, sampling, usable=usable)
+        has_more = may_grow and sampling.max_tokens < REASONING_TOKENS and "max_tokens" not in self._omit
+        if has_more and reply.stop is StopReason.LENGTH:
+            try:
+                (reply,) = await self.sample(messages, 1, replace(sampling, max_tokens=REASONING_TOKENS), usable=usable)
+            except Refused as error:
+                remedy = f"set {self._prefix}max_tokens to the most that it takes"
+                raise Refused(f"its reply was cut off, and with more tokens {error}; {remedy}") from None
+            self._least_tokens = self._least_tokens if reply.truncated else REASONING_TOKENS
+        return reply
 
     async def close(self) -> None:
         await self.connection.close()
@@ -120,9 +137,9 @@ class EndpointSampler:
         # Equal requests wait for each other, so that all but the first find the reply in the cache.
         async with self._in_flight.setdefault(digest(key), asyncio.Lock()):
             sample = await asyncio.to_thread(self._cache.get, key)
-            if sample is None or not usable(sample):
+            if sample is None or sample.truncated or not usable(sample):
                 sample = await self._ask(request)
-                if usable(sample):
+                if usable(sample) and not sample.truncated:
                     await asyncio.to_thread(self._cache.put, key, sample)
         return sample
 
@@ -132,14 +149,14 @@ class EndpointSampler:
         async with self._slots:
             self._raise_if_down(queued)
             try:
-                text, reason = await self.connection.complete(request)
+                reply = await self.connection.complete(request)
             except EndpointDown as error:
                 raise self._down(str(error)) from None
             except RequestFailed:
                 await self._probe(request, queued)
                 raise
         self._replies += 1
-        return Sample(text, StopReason.LENGTH if reason == "length" else StopReason.FINISHED)
+        return reply
 
     async def _probe(self, failed: dict[str, Any], queued: float) -> None:
         """Tells a bad request from an outage: the endpoint is down if a trivial request fails as well."""
@@ -157,6 +174,25 @@ class EndpointSampler:
             except RequestFailed as error:
                 if self._replies == replies:
                     raise self._down(f"{error}{self._how_to_omit(error)}") from None
+
+    def _request(self, model: str, messages: Sequence[Message], sampling: Sampling, index: int) -> dict[str, Any]:
+        """Leaves out what has no effect, because strict servers refuse parameters that they do not know."""
+        request: dict[str, Any] = {
+            "model": model,
+            "messages": [_as_sent(message) for message in messages],
+            "max_tokens": sampling.max_tokens,
+            "temperature": sampling.temperature,
+        }
+        if messages and (tools := messages[0].get("tools")):
+            request["tools"] = tools
+        if sampling.temperature > 0:
+            request["seed"] = (zlib.crc32(str(sampling.seed).encode()) + index) % 2**31
+        if sampling.top_p < 1:
+            request["top_p"] = sampling.top_p
+        top_k = {"top_k": sampling.top_k} if sampling.top_k > 0 and "top_k" not in self._omit else {}
+        if extra_body := self._extra_body | top_k:
+            request["extra_body"] = extra_body
+        return {name: value for name, value in request.items() if name not in self._omit}
 
     def _down(self, reason: str) -> EndpointDown:
         """Remembers the outage, so that the requests in the queue do not each wait to find it."""
@@ -180,7 +216,7 @@ class EndpointSampler:
     async def _other_models(self, error: RequestFailed) -> str:
         """Names what the endpoint serves, if it has refused a request for a model that it does not list."""
         with suppress(RequestFailed, asyncio.TimeoutError):
-            if type(error) is RequestFailed:
+            if type(error) in (RequestFailed, Refused):
                 listed = await asyncio.wait_for(self.connection.models(retry=False), _LISTING_SECONDS)
                 if listed and self._model not in listed:
                     return f". It lists {_few(listed)}, and not {self._model}"
@@ -205,24 +241,3 @@ def _as_sent(message: Message) -> Message:
         if not isinstance(function["arguments"], str):
             function["arguments"] = json.dumps(function["arguments"])
     return sent
-
-
-def _request(
-    model: str, messages: Sequence[Message], sampling: Sampling, index: int, omit: Collection[str]
-) -> dict[str, Any]:
-    """Leaves out what has no effect, because strict servers refuse parameters that they do not know."""
-    request: dict[str, Any] = {
-        "model": model,
-        "messages": [_as_sent(message) for message in messages],
-        "max_tokens": sampling.max_tokens,
-        "temperature": sampling.temperature,
-    }
-    if messages and (tools := messages[0].get("tools")):
-        request["tools"] = tools
-    if sampling.temperature > 0:
-        request["seed"] = (zlib.crc32(str(sampling.seed).encode()) + index) % 2**31
-    if sampling.top_p < 1:
-        request["top_p"] = sampling.top_p
-    if sampling.top_k > 0 and "top_k" not in omit:
-        request["extra_body"] = {"top_k": sampling.top_k}
-    return {name: value for name, value in request.items() if name not in omit}

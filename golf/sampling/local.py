@@ -8,6 +8,7 @@ from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError, loading_failure
 from golf.core.seeds import derive_seed
 from golf.core.types import Sampling
+from golf.run.models import model_folder
 from golf.sampling.base import BaseTokenSampler, Generated
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def load_model(name: str, chat: ChatFormat | None = None) -> LocalSampler:
 
     from golf.compute.decoder import Decoder
 
+    name = model_folder(name)
     chat = chat or ChatFormat.load(name, {"enable_thinking": False})
     try:
         network = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)

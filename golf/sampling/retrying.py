@@ -27,6 +27,10 @@ class EndpointDown(RequestFailed):
     """No request can succeed."""
 
 
+class Refused(RequestFailed):
+    """The server will not take this request, as when it is too long or a filter objects."""
+
+
 class Unreachable(RequestFailed):
     """The endpoint did not answer at all."""
 

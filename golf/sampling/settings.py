@@ -1,12 +1,15 @@
 """The settings that every user of an endpoint has."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from golf.core.validation import Validator
 from golf.sampling.retrying import PATIENCE
 
 OPTIONAL_PARAMETERS = ("max_tokens", "temperature", "top_p", "top_k", "seed")
+#: With `max_tokens` unset, a reply has the first of these, and the second if that cuts it off. The second alone would
+#: be refused by servers with a short context.
+USUAL_TOKENS, REASONING_TOKENS = 2048, 16384
 
 
 @dataclass
@@ -28,6 +31,11 @@ class RequestSettings:
     patience: float = PATIENCE
     #: Where replies are kept. Null keeps none.
     cache_dir: str | None = "~/.cache/golf/replies"
+    #: Takes replies that earlier commands kept. Only you can know that the name still stands for the same model.
+    reuse: bool = False
+    #: Sent as they are, for a model that reasons.
+    reasoning_effort: str | None = None
+    chat_template_kwargs: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check = Validator(self, self.section)

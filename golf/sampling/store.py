@@ -4,11 +4,13 @@ import fcntl
 import hashlib
 import json
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from golf.core.durable import replacing
 from golf.core.errors import UserError
+from golf.core.ownership import set_aside
 from golf.core.reasoning import recorded_text, text_record
 from golf.core.types import Sample, StopReason
 
@@ -28,10 +30,20 @@ class RecordFile:
     """A JSON Lines file that one command at a time appends to. Of the records with one `key`, the last counts.
 
     A `header` is the file's first line, and a damaged line below it is refused. Without one, such a line is skipped.
+    `stamp` stands for what else decided the records, and is None if that cannot be known. Unless `reuse` is set, a file
+    with another stamp, or an unknown one, is set aside.
     """
 
-    def __init__(self, path: Path, key: str, header: Record | None = None):
-        self.path, self._key = path, key
+    def __init__(self, path: Path, key: str, header: Record | None = None, stamp: str | None = "", reuse: bool = False):
+        self.path, self._key, self._stamp = path, key, stamp
+        self._open(header)
+        if not reuse and any(stamp is None or one.get("stamp", "") != stamp for one in self.records.values()):
+            set_aside(path, "may come from another model or grader (--reuse takes such a file)")
+            self.close()
+            self._open(header)
+
+    def _open(self, header: Record | None) -> None:
+        path = self.path
         self.records: dict[Any, Record] = {}
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,6 +57,7 @@ class RecordFile:
             raise
 
     def add(self, record: Record) -> None:
+        record = record if self._stamp == "" else record | {"stamp": self._stamp}
         self.records[record[self._key]] = record
         self._write(json.dumps(record))
 
@@ -57,7 +70,8 @@ class RecordFile:
         self.add({**labels, **_as_record(reply), self._key: digest(request)[:32], "format_version": FORMAT_VERSION})
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # a failed write has been named
+            self._file.close()
 
     def _read(self, header: str | None) -> None:
         try:
@@ -95,16 +109,19 @@ class RecordFile:
 class ReplyCache:
     """`RecordFile`'s `get` and `put` with a file for each reply, so that many machines can share it without locks.
 
-    It only saves time and money, so a damaged entry is a miss and a full disk is a warning.
+    It only saves time and money, so a damaged entry is a miss and a full disk is a warning. Without `reuse` it gives
+    back only what it was given itself, since a name can come to stand for another model.
     """
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, reuse: bool) -> None:
+        self._reuse, self._own = reuse, set[Path]()
         self._folder = Path(folder).expanduser() / f"v{FORMAT_VERSION}"
         self._warned = False
 
     def get(self, request: Any) -> Sample | None:
         try:
-            return _as_sample(json.loads(self._path(request).read_bytes()))
+            path = self._path(request)
+            return _as_sample(json.loads(path.read_bytes())) if self._reuse or path in self._own else None
         except (OSError, ValueError):
             return None
 
@@ -112,6 +129,7 @@ class ReplyCache:
         try:
             with replacing(self._path(request)) as partial:
                 partial.write_text(json.dumps(_as_record(reply)))
+            self._own.add(self._path(request))
         except OSError as error:
             if not self._warned:
                 logger.warning("Replies are not being cached in %s: %s", self._folder, error)

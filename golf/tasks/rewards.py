@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 from golf.core.errors import GraderDown, UserError
+from golf.core.privacy import hide_known_secrets, learn_secrets
 from golf.core.types import Grade, NotApplicable, NoVerdict, Problem, Sample, Verdict
 from golf.core.user_code import describe_error
 from golf.data.records import column_name
@@ -87,6 +88,7 @@ class Scorer:
         self, function: RewardFunction, name: str, kwargs: Mapping[str, Any] | None = None, from_task: bool = False
     ) -> None:
         self._function, self._kwargs = function, dict(kwargs or {})
+        learn_secrets(self._kwargs)  # its errors may quote them
         self.is_async = any(
             map(inspect.iscoroutinefunction, (function, inspect.unwrap(function), type(function).__call__))
         )
@@ -323,7 +325,7 @@ def _read_score(name: str, value: Any) -> Score:
             named = dict(parts)
         case {"score": score, **others}:
             named = others
-            critique = named.get("critique") or named.get("feedback")
+            critique, passed = named.get("critique") or named.get("feedback"), _truth(named.get("passed"))
             repair = named.pop("fault_at", None), named.pop("correction", "")
             if isinstance(inner := named.get("parts"), Mapping):
                 named.update(inner)
@@ -342,6 +344,12 @@ def _read_score(name: str, value: Any) -> Score:
     reward = Reward(number, _encodable(critique or ""), None if passed is None else bool(passed), *repair)
     reward.parts = _numbers(named)
     return reward
+
+
+def _truth(value: Any) -> bool | None:
+    """A count of passed tests under that name is a part of the reward, and decides nothing."""
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    return value if isinstance(value, bool) else None
 
 
 def _numbers(named: Mapping[Any, Any]) -> dict[str, float]:
@@ -364,4 +372,4 @@ def _finite(value: Any) -> float | None:
 
 
 def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
+    return hide_known_secrets(text).encode(errors="replace").decode()

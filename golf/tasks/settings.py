@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from golf.core.errors import UserError
-from golf.core.settings import TEXT_SETTINGS, build_settings, escaped
+from golf.core.settings import TEXT_SETTINGS, build_settings, check_secrets, escaped
 from golf.judging.settings import JudgeSettings
 from golf.tasks.table import BUILT_IN_TASKS, TASKS
+
+#: These change how fast a grader works or what it costs, and never its verdict.
+SPEED_SETTINGS = {"workers", "concurrency", "retries", "cache_dir", "load_timeout", "reuse"}
 
 
 @dataclass
@@ -75,6 +78,7 @@ class TaskSettings(_TaskSections):
 
 def task_settings(values: Mapping[str, Any]) -> TaskSettings:
     """Lays `values`, the contents of `tasks`, over the defaults."""
+    check_secrets({"tasks": values})
     if isinstance(own := values.get("custom"), Mapping):
         texts = {name: escaped(text) for name, text in own.items() if f"tasks.custom.{name}" in TEXT_SETTINGS}
         values = {**values, "custom": {**own, **texts}}

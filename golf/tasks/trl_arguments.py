@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from golf.core.types import Problem, Sample
 
+UNKNOWN_TOKENS = "completion_ids are unknown for answers that came as text"
 TRL_ARGUMENTS = ("completion_ids", "trainer_state", "log_metric", "log_extra")
 
 
@@ -28,8 +29,7 @@ class _UnknownTokens:
 
     def _refuse(self, *_: Any) -> NoReturn:
         raise LookupError(
-            "completion_ids are unknown for answers that came as text. "
-            "Set tasks.custom.tokenizer=MODEL, or give the rows a column `completion_ids`"
+            f"{UNKNOWN_TOKENS}. Set tasks.custom.tokenizer=MODEL, or give the rows a column `completion_ids`"
         )
 
     __len__ = __iter__ = __getitem__ = _refuse

@@ -96,9 +96,9 @@ def main(model, folder, *overrides):
     from golf.config.compose import compose_run
     from golf.core.console import Console
     from golf.engine import launch
+    from golf.plan.plan import make_plan
     from golf.registry.task_set import TaskSet
     from golf.run.folder import RunFolder
-    from golf.run.plan import make_plan
     from golf.sampling.local import load_model
 
     run = compose_run(

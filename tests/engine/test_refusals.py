@@ -15,9 +15,10 @@ from golf.core.console import Console
 from golf.core.errors import UserError
 from golf.engine.launch import check_same_ranks
 from golf.engine.stopping import stop_signals
+from golf.plan.identity import identity_of
+from golf.plan.plan import make_plan
 from golf.registry.task_set import TaskSet
 from golf.run.folder import RunFolder
-from golf.run.plan import make_plan
 from golf.sampling.local import load_model
 from tests.support.runs import write_lines
 
@@ -39,7 +40,7 @@ def test_a_resume_names_what_changed(answer, overrides, difference, tiny_folder,
         data = write_lines(tmp_path / "data.jsonl", [{"question": text, "answer": answer} for text in "ab"])
         files = [f"data.train_files={data}", f"data.val_files={data}"]
         run = on_cpu(f"actor_rollout_ref.model.path={tiny_folder}", *files, *overrides)
-        return make_plan(run, TaskSet(run.tasks, "math", load_model)).identity()
+        return identity_of(make_plan(run, TaskSet(run.tasks, "math", load_model)))
 
     folder = RunFolder(tmp_path)
     folder.start(0, identity("2"))

@@ -283,7 +283,7 @@ def test_a_run_of_mixed_tasks_whose_grader_goes_down_saves_and_stops(tiny_folder
     )
     assert [group["data_source"] for group in groups(tmp_path / "run", 1)] == ["math", "ifeval", "code", "mine"]
     assert [(step["golf/grader_failures"], step["actor/grad_norm"] > 0) for step in steps] == [(8, True)]
-    assert "no route" in done.stderr
+    assert "8 answers got no verdict, one of them because: reward.py:reward raised ConnectionError" in done.stderr
     assert "Step 1 is saved" in done.stderr
     assert "Traceback" not in done.stderr
     assert (tmp_path / "run" / "latest_checkpointed_iteration.txt").read_text() == "1"

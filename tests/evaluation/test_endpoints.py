@@ -11,8 +11,8 @@ from golf.sampling.store import RecordFile
 from tests.support.runs import read_lines, write_lines
 from tests.tasks.chat.server import KEY, Raw, completion
 
-EVAL = ("eval", "endpoint", "--data", "sums.jsonl")
-PROBE = ("probe", "endpoint", "--data", "sums.jsonl", "-n", "2")
+EVAL = ("eval", "endpoint", "--data", "sums.jsonl", "--reuse")
+PROBE = ("probe", "endpoint", "--data", "sums.jsonl", "-n", "2", "--reuse")
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +48,7 @@ def test_a_second_run_asks_nothing_and_a_changed_one_asks_everything(run, server
 
 def test_an_outage_and_a_torn_line_lose_no_finished_problem(run, server):
     server.reply = lambda prompt: answer(prompt) if asked(prompt) <= 12 else Raw(401)
-    assert "run again to resume" in run(*EVAL, "--concurrency", 1, status=1).err
+    assert "--reuse goes on" in run(*EVAL, "--concurrency", 1, status=1).err
     (file,) = Path("outputs").rglob("*.jsonl")
     assert len(read_lines(file)) == 1 + 12
     file.write_bytes(file.read_bytes()[:-20])

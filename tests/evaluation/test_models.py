@@ -12,6 +12,8 @@ from golf.evaluation.benchmarks import Dataset
 from golf.evaluation.defaults import make_job
 from golf.evaluation.job import EvalOptions
 from golf.evaluation.sources import locate
+from golf.run.folder import RunFolder
+from golf.run.trust import remember_choice
 from tests.support.runs import read_lines, write_lines
 from tests.support.tiny import save, tiny_model
 
@@ -45,6 +47,7 @@ def trained(run, tmp_path):
         },
     }
     Path("run/config.yaml").write_text(yaml.safe_dump(config))
+    remember_choice(RunFolder("run").config.read()["tasks"])
     return "run"
 
 

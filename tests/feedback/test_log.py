@@ -11,8 +11,9 @@ import pytest
 from golf.config.compose import compose_run
 from golf.core.errors import UserError
 from golf.core.types import DataRow, LoggedReply, Problem, Sample, StopReason, Tone
+from golf.plan.identity import identity_of
+from golf.plan.plan import make_plan
 from golf.registry.task_set import TaskSet
-from golf.run.plan import make_plan
 from golf.sampling.local import load_model
 from golf.tasks.feedback.choices import find_choices, named_choice
 from golf.tasks.feedback.exchanges import exchanges_of
@@ -134,14 +135,14 @@ def test_a_held_out_prompt_never_trains_and_long_prompts_are_left_out(plan, tmp_
 
 def test_resuming_notices_changed_feedback(plan, tmp_path):
     first, second = (
-        write_lines(tmp_path / "log.jsonl", rows) and plan(tmp_path / "log.jsonl").identity()
+        write_lines(tmp_path / "log.jsonl", rows) and identity_of(plan(tmp_path / "log.jsonl")).facts
         for rows in (LOG, [{**LOG[0], "response": "c"}, *LOG[1:]])
     )
-    assert [key for key in first if first[key] != second[key]] == ["the log's replies and feedback"]
+    assert [key for key in first if first[key] != second[key]] == ["the data's files", "the log's replies and feedback"]
 
 
 def test_planning_holds_no_more_for_a_longer_log(plan, tmp_path, monkeypatch):
-    for name in ("golf.run.plan", "golf.run.feedback_log"):
+    for name in ("golf.plan.plan", "golf.plan.feedback_log"):
         monkeypatch.setattr(f"{name}.SAMPLED", 20)
 
     def held(count):

@@ -16,7 +16,7 @@ from golf.method.algorithms import Golf, GolfPlus, Grpo, Sdpo
 from golf.method.metrics import group_metrics
 from golf.method.recording import group_record
 from golf.method.rollouts import Rollouts, RolloutSettings
-from golf.run.model_calls import describe_calls
+from golf.plan.model_calls import describe_calls
 from golf.tasks.chat.critic import WithJudgeCritique
 from tests.method import test_repair
 from tests.method.test_group import CHAT, FirstWord
@@ -81,7 +81,8 @@ def test_its_replies_and_its_budget_outlast_a_resume(refiner, server):
 
 
 @pytest.mark.parametrize(
-    ("reply", "failures"), [("b", {}), (completion("a", "length"), {}), (Raw(500), {"refiner_failures": 1})]
+    ("reply", "failures"),
+    [("b", {}), (completion("a", "length"), {"refiner_failures": 1}), (Raw(500), {"refiner_failures": 1})],
 )
 def test_a_wrong_cut_off_or_failed_reply_leaves_the_attempts_as_grpo_has_them(refiner, server, reply, failures):
     made, server.reply = refiner(), lambda prompt: reply

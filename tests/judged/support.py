@@ -61,7 +61,7 @@ def run(name, folder, judge=None, **options):
             **{"model": "judge", "cache_dir": None, "retries": 0, "concurrency": 4} | (judge or {})
         )
         try:
-            return await evaluate(name, sampler, settings, folder / "out", **{"files": folder} | options)
+            return await evaluate(name, sampler, settings, folder / "out", **{"files": folder, "reuse": True} | options)
         finally:
             await sampler.close()
 

@@ -38,7 +38,7 @@ def test_the_script_scores_arena_hard_and_resumes(server, reference_data, tmp_pa
         "FUZZY_EVAL_WORKDIR": str(tmp_path / "my copies"),
         "FUZZY_OUTPUT_ROOT": str(tmp_path / "my results"),
     }
-    command = [SCRIPT, "endpoint:player", "tasks.judge.model=judge", "tasks.judge.cache_dir=null"]
+    command = [SCRIPT, "endpoint:player", "tasks.judge.model=judge", "tasks.judge.cache_dir=null", "--reuse"]
     first, second = (subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2))
 
     assert first.returncode == 0, first.stderr

@@ -52,7 +52,7 @@ def test_each_result_names_its_protocol_and_both_share_the_answers(server, tmp_p
     for baseline in ("o3-mini-2025-01-31", "gemini-2.0-flash-001"):
         write(tmp_path / f"model_answer/{baseline}.jsonl", [arena_answer(uid, "base") for uid in categories])
     server.reply = comparing({"clear win": 2, "loss": -1, "unread": "Hm.", "win": 1}.get)
-    command = ["eval", "endpoint:player", "tasks.judge.model=judge", "tasks.judge.cache_dir=null"]
+    command = ["eval", "endpoint:player", "tasks.judge.model=judge", "tasks.judge.cache_dir=null", "--reuse"]
     command += ["--data", f"arena_hard_v2={tmp_path}", "--output-dir", str(tmp_path / "out")]
     for flags, protocol, score in [([], "authors", 75), (["--protocol", "rlmt"], "rlmt", 62.5)]:
         assert main([*command, *flags]) == 0

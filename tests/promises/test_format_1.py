@@ -95,3 +95,15 @@ def test_a_run_of_the_golf_plus_that_had_no_repair_resumes_from_its_own_config_a
         re.search(r'type="application/json"[^>]*>(.*?)</script>', (run / "report.html").read_text(), re.DOTALL)[1]
     )
     assert [group["step"] for group in data["runs"][0]["groups"]] == [1, 1, 2, 2, 3, 3]
+
+
+def test_a_run_from_a_log_resumes_from_its_own_config_in_another_folder(folder):
+    """Release ce4af33 wrote it, in two steps, from a log that it named by a relative path."""
+    shutil.copytree(STORED.with_name("stored_feedback"), folder, dirs_exist_ok=True)
+    run = folder / "logged"
+    for path in (run / "config.yaml", run / "run.json"):
+        path.write_text(path.read_text().replace("@FOLDER@", str(folder)))
+    stored = (run / "metrics.jsonl").read_bytes()
+    golf("train", "--config", run, "trainer.total_training_steps=3", cwd=folder / "model")
+    assert (run / "metrics.jsonl").read_bytes().startswith(stored) and list(run.glob("replaced*")) == []
+    assert read_lines(run / "metrics.jsonl")[-1]["step"] == 3

@@ -11,6 +11,7 @@ from golf.method.recording import group_record
 from golf.method.records import Group, Round, Scaffold
 from golf.method.refinement import refinement_messages
 from golf.run.folder import RunFolder
+from golf.run.manifest import Identity
 
 
 def played(scores, text="an answer", stop=StopReason.FINISHED, prompt="What is 6 x 7?", messages=()):
@@ -47,8 +48,8 @@ def write_run(path, steps, metrics=None):
     """`steps` holds each step's groups, and `metrics` what to add to each step's line."""
     folder = RunFolder(path)
     folder.path.mkdir(parents=True)
-    folder.start(0, {})
-    folder.write_config({"task": "math", "method": {"name": "golf"}})
+    folder.start(0, Identity({}))
+    folder.config.write({"task": "math", "method": {"name": "golf"}})
     folder.add_metrics(0, {"golf/val_reward": 0.25})
     for step, groups in enumerate(steps, 1):
         folder.add_metrics(step, group_metrics(groups) | {"golf/optimizer_steps": 1} | (metrics or {}))

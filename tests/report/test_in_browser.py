@@ -121,7 +121,10 @@ def test_a_rescued_group_stands_side_by_side(show, tmp_path):
 
 def test_a_teachers_answer_is_shown_in_its_reserved_slot(show, tmp_path):
     taught = group([0, 0])
-    taught.targets, taught.scaffolds = played([1], "six sevens"), {2: Scaffold(0, "six sevens", [1], 1.0, (), "teacher")}
+    taught.targets, taught.scaffolds = (
+        played([1], "six sevens"),
+        {2: Scaffold(0, "six sevens", [1], 1.0, (), "teacher")},
+    )
     _attempts, targets, scaffold = show(write_run(tmp_path / "run", [[taught]])).texts(".column")
     assert "six sevens" in targets and "teacher #1 takes a reserved slot" in scaffold
 

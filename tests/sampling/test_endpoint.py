@@ -11,12 +11,13 @@ from golf.core.errors import UserError
 from golf.core.types import Sampling, StopReason
 from golf.sampling.connection import EndpointDown, RequestFailed
 from golf.sampling.endpoint import EndpointSampler
+from golf.sampling.store import ReplyCache
 from tests.tasks.chat.server import DROP, HANG, KEY, TRICKLE, Raw, completion
 
 
-def ask(prompt="hello", n=1, sampling=None, model="m", retries=0, **options):
+def ask(prompt="hello", n=1, sampling=None, model="m", retries=0, cache_dir=None, **options):
     async def run():
-        sampler = EndpointSampler(model, retries=retries, **options)
+        sampler = EndpointSampler(model, retries=retries, cache=cache_dir and ReplyCache(cache_dir, True), **options)
         try:
             return await sampler.sample([{"role": "user", "content": prompt}], n, sampling or Sampling(16))
         finally:
@@ -125,7 +126,8 @@ def test_concurrency_is_reached_and_never_passed(server):
 READER = """
 import asyncio, sys
 from golf.sampling.endpoint import EndpointSampler, Sampling
-sampler = EndpointSampler("m", cache_dir=sys.argv[1])
+from golf.sampling.store import ReplyCache
+sampler = EndpointSampler("m", cache=ReplyCache(sys.argv[1], True))
 print(asyncio.run(sampler.sample([{"role": "user", "content": "hello"}], 1, Sampling(16)))[0].text)
 """
 

@@ -12,8 +12,8 @@ from golf.config.compose import compose_run
 from golf.config.sft import compose_sft
 from golf.core.chat_format import ChatFormat
 from golf.engine.sft.plan import make_job
+from golf.plan.plan import make_plan
 from golf.registry.task_set import TaskSet
-from golf.run.plan import make_plan
 from tests.support import tiny
 from tests.support.runs import ROOT, write_lines
 

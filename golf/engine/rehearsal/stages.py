@@ -32,11 +32,11 @@ from golf.engine.rehearsal.settings import (
     has_gpu,
     rehearsal_config,
 )
+from golf.plan.hardware_plan import HardwarePlan
+from golf.plan.plan import Plan, make_plan
+from golf.plan.scripted import ScriptedTasks
 from golf.run.folder import RunFolder
-from golf.run.hardware_plan import HardwarePlan
-from golf.run.merging import merge_checkpoint
-from golf.run.plan import Plan, make_plan
-from golf.run.scripted import ScriptedTasks
+from golf.run.merging import write_model
 
 logger = logging.getLogger(__name__)
 _MOST_DRIFT = 0.05  # nats a token between sampler and trainer. Rounding to bfloat16 gives a tenth of it
@@ -157,7 +157,7 @@ def _resume(plan: Plan, runs: RunFolder, unbroken: torch.Tensor, network: Any, e
 
 def _merged(runs: RunFolder, target: Path, network: Any) -> torch.Tensor:
     try:
-        merge_checkpoint(runs.checkpoint(STEPS) / "actor", target, "float32")
+        write_model(runs.checkpoint(STEPS) / "actor", target, "float32")
         merged, found = type(network).from_pretrained(target, output_loading_info=True)
     except Exception as error:
         raise RunFailed(f"merging failed with {type(error).__name__}: {error}") from None

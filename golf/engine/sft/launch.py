@@ -17,12 +17,14 @@ from omegaconf import OmegaConf
 from golf.config.hardware import local_gpus
 from golf.core.console import Console
 from golf.core.errors import RunFailed, UserError
+from golf.core.ownership import is_in_the_way, new_folder, set_aside
 from golf.engine.environment import loopback_environment, worker_environment
 from golf.engine.sft import rank
 from golf.engine.sft.job import SftJob
 from golf.engine.sft.plan import identity
 from golf.engine.stopping import how_to_resume, stop_signals
 from golf.run.folder import RunFolder
+from golf.run.manifest import Identity
 
 logger = logging.getLogger(__name__)
 _DTYPES = {"cpu": "float32", "gpu": "bfloat16"}
@@ -40,21 +42,24 @@ def train(job: SftJob) -> Path:
     with folder.locked():
         step = folder.last_whole_step() if config.trainer.resume_mode == "auto" else 0
         if step:
-            folder.check_same_run(identity(job))
+            folder.check_same_run(Identity(identity(job)))
         if step >= job.total_steps:
             logger.info("this run has already reached step %d. Raise trainer.total_training_steps to go on.", step)
         else:
-            folder.start(step, identity(job))
-            folder.write_config(cast(dict, OmegaConf.to_container(config, resolve=True)))
+            folder.start(step, Identity(identity(job)))
+            folder.config.write(cast(dict, OmegaConf.to_container(config, resolve=True)))
             logger.info("%s; the full log is %s", f"resuming at step {step}" if step else "starting", folder.log)
             _run(job, folder, step)
 
-        from golf.run.merging import merge_checkpoint
+        from golf.run.merging import write_model
 
         # `golf train` files its runs under the name of the model's folder.
         model = folder.path / f"{Path(config.model.path).name}-sft"
         logger.info("writing the model")
-        merge_checkpoint(folder.find_checkpoint("latest") / "actor", model, _DTYPES[config.hardware])
+        if is_in_the_way(model, folder.path):
+            set_aside(model, "holds files that this GOLF did not merge")
+        with new_folder(model, folder.path) as partial:
+            write_model(folder.find_checkpoint("latest") / "actor", partial, _DTYPES[config.hardware])
         return model
 
 

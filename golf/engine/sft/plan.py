@@ -13,8 +13,8 @@ from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
 from golf.core.types import Problem
 from golf.engine.sft.job import SftJob, SftRow
+from golf.plan.plan import read_problems
 from golf.registry.task_set import TaskSet
-from golf.run.plan import read_problems
 from golf.tasks.rows import character_limit, prompt_characters
 
 logger = logging.getLogger(__name__)

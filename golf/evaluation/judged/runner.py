@@ -44,12 +44,15 @@ async def evaluate(
     sampling: Mapping[str, Any] | None = None,
     limit: int | None = None,
     protocol: str = "authors",
+    weights: str | None = "",
+    reuse: bool = False,
 ) -> dict[str, Any]:
     """Runs one of `BENCHMARKS`. Returns the summary, which is also saved in `output`, beside answers and judgments.
 
     `model` tells the sampler's saved answers from another's. `files` and `official_prompts` are copies of the authors'
     repository, or hold one under the benchmark's name. `sampling` holds the fields of `Sampling` that the user chose;
     the rest are the benchmark's. `limit` takes that many items, evenly spread. `protocol` is one of `PROTOCOLS`.
+    `weights` and `reuse` decide, as in `RecordFile`, whether saved answers hold. Saved judgments need `reuse`.
     """
     if settings.local_model:
         raise UserError(
@@ -83,8 +86,8 @@ async def evaluate(
     async with AsyncExitStack() as stack:
         stack.push_async_callback(judge.close)
         judge_name = await judge.name()
-        saved = stack.enter_context(closing(RecordFile(output / "answers.jsonl", "key")))
-        judgments = stack.enter_context(closing(RecordFile(output / "judgments.jsonl", "key")))
+        saved = stack.enter_context(closing(RecordFile(output / "answers.jsonl", "key", None, weights, reuse)))
+        judgments = stack.enter_context(closing(RecordFile(output / "judgments.jsonl", "key", None, None, reuse)))
         # Before the model under test spends any time, though not if every answer is saved.
         check_judge = cache(lambda: asyncio.ensure_future(judge.check()))
         answerer = _Answerer(sampler, model, benchmark, sampling or {}, saved, check_judge)
@@ -94,9 +97,11 @@ async def evaluate(
         try:
             results = await work_through(answered, judged, f"{name}: judging", settings.concurrency)
         except GraderDown as error:
-            raise GraderDown(f"{error} The same command resumes.") from None
+            raise GraderDown(f"{error} With --reuse, the same command resumes.") from None
 
     wording = "" if official_prompts else "The judge's prompt is GOLF's own, so this is not a leaderboard score."
+    if failures:  # an answer may have caused that, so the others alone could flatter the model
+        wording = f"Incomplete: {len(failures)} judgments failed, so do not compare this score. {wording}".strip()
     summary = {
         "benchmark": name,
         "protocol": protocol,
@@ -141,7 +146,9 @@ class _Answerer:
             try:
                 sample = await self._long_enough(item, turn, list(messages), sampling)
             except EndpointDown as error:
-                raise RunFailed(f"The model is down: {error}. Its answers so far are saved; run this again.") from None
+                raise RunFailed(
+                    f"The model is down: {error}. Its answers so far are saved; --reuse goes on with them."
+                ) from None
             except RequestFailed as error:
                 self._warn(str(error))
                 return []

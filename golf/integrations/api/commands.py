@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from golf.core.errors import UserError
+from golf.core.privacy import own_umask
 from golf.core.settings import format_overrides, unknown_setting
 from golf.envs.base import Environment
 from golf.envs.data import rows_of
@@ -22,7 +23,7 @@ from golf.integrations.api.training_process import (
     run_in_child,
     run_on_rank_zero,
 )
-from golf.run.merge_run import merge_run
+from golf.run.models import merge_run
 
 logger = logging.getLogger(__name__)
 
@@ -56,12 +57,19 @@ def train(
     return folder
 
 
-def merge(run: Place, step: int | str | None = None, output_dir: Place | None = None, dtype: str | None = None) -> Path:
+@own_umask()
+def merge(
+    run: Place,
+    step: int | str | None = None,
+    output_dir: Place | None = None,
+    dtype: str | None = None,
+    adapter: bool = False,
+) -> Path:
     """Writes the latest checkpoint, or `step`, or "best", as a folder that Transformers loads, and returns that."""
     if dtype not in (None, "float32", "bfloat16"):
         raise UserError(f'dtype is {dtype!r}. Use "float32" or "bfloat16".')
     steps = [] if step is None else [str(step)]
-    return next(merge_run(Path(run), steps, Path(output_dir) if output_dir else None, dtype))
+    return next(merge_run(Path(run), steps, Path(output_dir) if output_dir else None, dtype, adapter))
 
 
 def evaluate(

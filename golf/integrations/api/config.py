@@ -10,7 +10,7 @@ from golf.config.hardware import local_gpus
 from golf.config.legacy import A, R
 from golf.core.errors import UserError
 from golf.integrations.api.trl_settings import NEAREST, OTHER_VALUES, WITHOUT_EFFECT, is_off, look_up
-from golf.run.wandb_run import wandb_is_set_up
+from golf.run.wandb_run import wandb_is_asked_for
 
 logger = logging.getLogger(__name__)
 
@@ -189,7 +189,7 @@ def get_default_grpo_config(
     args.reward_weights = reward_weights
     args.num_generations = max(2, 2 * num_gpus - 2)
     args.gradient_accumulation_steps = max(1, 16 // num_gpus)
-    args.report_to = "wandb" if wandb_is_set_up() else None
+    args.report_to = "wandb" if wandb_is_asked_for() else None
     return args
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from golf.core.errors import UserError, loading_failure
+from golf.run.models import model_folder
 
 
 def get_model(model_name: str, model_kwargs: Mapping[str, Any] | None = None) -> Any:
@@ -16,7 +17,7 @@ def get_model(model_name: str, model_kwargs: Mapping[str, Any] | None = None) ->
     if "torch_dtype" not in options:
         options.setdefault("dtype", "float32")
     try:
-        return AutoModelForCausalLM.from_pretrained(model_name, **options)
+        return AutoModelForCausalLM.from_pretrained(model_folder(str(model_name)), **options)
     except OSError as error:
         raise UserError(
             f"cannot load {model_name}: {loading_failure(error, 'Name a model folder or hub id.')}"
@@ -28,7 +29,7 @@ def get_tokenizer(model_name: str) -> Any:
     from transformers import AutoTokenizer
 
     try:
-        tokenizer = AutoTokenizer.from_pretrained(model_name)
+        tokenizer = AutoTokenizer.from_pretrained(model_folder(str(model_name)))
     except (OSError, ValueError) as error:
         raise UserError(f"cannot load the tokenizer of {model_name}: {loading_failure(error)}") from None
     if not tokenizer.chat_template and not Path(model_name).exists():

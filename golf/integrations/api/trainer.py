@@ -11,6 +11,7 @@ from typing import Any
 
 from golf.config.hardware import detect_hardware
 from golf.core.errors import UserError
+from golf.core.ownership import is_in_the_way, new_folder, set_aside
 from golf.core.settings import format_overrides, parse_overrides
 from golf.core.types import DataRow
 from golf.envs.base import Environment
@@ -144,9 +145,12 @@ class GRPOEnvTrainer:
             return {"actor_rollout_ref.model.path": self.model}
         if not (keep and initial.exists()):  # a resumed run keeps its reference policy
             with RunFolder(self._folder()).locked():
-                self._tokenizer().save_pretrained(initial)
-                if not _is_path(self.model):
-                    self.model.save_pretrained(initial)
+                if is_in_the_way(initial, self._folder()):
+                    set_aside(initial, "holds files that this GOLF did not write")
+                with new_folder(initial, self._folder()) as partial:
+                    self._tokenizer().save_pretrained(partial)
+                    if not _is_path(self.model):
+                        self.model.save_pretrained(partial)
         if _is_path(self.model):
             return {"actor_rollout_ref.model.path": self.model, "actor_rollout_ref.model.tokenizer_path": initial}
         return {"actor_rollout_ref.model.path": initial}
@@ -154,13 +158,13 @@ class GRPOEnvTrainer:
     def _take_weights(self, actor: Path) -> None:
         from transformers import AutoModelForCausalLM
 
-        from golf.run.merging import load_fsdp_checkpoint, merge_checkpoint
+        from golf.run.merging import load_fsdp_checkpoint, write_model
 
         if (actor / "fsdp_config.json").exists():
             trained = load_fsdp_checkpoint(actor)
         else:
             with tempfile.TemporaryDirectory(dir=actor) as folder:
-                merge_checkpoint(actor, Path(folder, "merged"), "float32")
+                write_model(actor, Path(folder, "merged"), "float32")
                 trained = AutoModelForCausalLM.from_pretrained(Path(folder, "merged"))
         if _is_path(self.model):
             self.model, self.processing_class = trained, self._tokenizer()

@@ -19,6 +19,7 @@ from typing import Any
 import golf
 from golf.core.console import printable_output
 from golf.core.errors import GraderDown, RunFailed, UserError
+from golf.core.privacy import learn_secrets
 from golf.core.settings import format_overrides
 from golf.core.user_code import pickle_by_value
 from golf.engine.stopping import handling
@@ -52,9 +53,9 @@ class TrainingProcess:
     def run(self) -> Path:
         from golf.config.files import compose_with_file
         from golf.engine import launch
+        from golf.plan.plan import make_plan
         from golf.registry.task_set import TaskSet
         from golf.report.page import write_run_report
-        from golf.run.plan import make_plan
         from golf.sampling.local import load_model
 
         settings = compose_with_file(self.config, self.arguments)
@@ -105,6 +106,7 @@ def named_environments(env: Environment | Sequence[Environment] | Mapping[str, E
 def main() -> None:
     request, outcome = map(Path, sys.argv[1:])
     setup_logging()
+    learn_secrets()
     try:
         result = pickle.loads(request.read_bytes()).run()
     except (UserError, GraderDown, RunFailed, KeyboardInterrupt, SystemExit) as error:

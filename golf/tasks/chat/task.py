@@ -1,9 +1,10 @@
 """Open-ended chat, graded by a judge: against a rubric, against a reference, or on its own."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from golf.core.types import DataRow, Grade, NoVerdict, Problem, Sample, Verdict
+from golf.core.types import DataRow, Grade, NoVerdict, Problem, Sample, Unjudgeable, Verdict
 from golf.judging.case import Case, JudgeFailed, transcript
 from golf.judging.judge import Judge
 from golf.tasks.base import once_each
@@ -12,6 +13,7 @@ from golf.tasks.chat.settings import ChatSettings
 from golf.tasks.critiquing import CritiquingTask, Provisional
 from golf.tasks.rows import data_source_of, messages_of
 
+HARMLESS_ANSWER = "I am not sure."
 _EMPTY = Verdict(0.0, False, "There is no answer. Write one, outside any reasoning block.")
 _CUT_OFF = "The answer was cut off at the length limit, so make it shorter."
 _UNEXPLAINED = "The answer was not good enough. Check that it is correct and does all that was asked."
@@ -47,13 +49,22 @@ class ChatTask(CritiquingTask):
         if answer:
             case = _case(problem, answer)
             try:
-                verdict = await (self._compare(case) if case.reference and not case.rubric else self._rate(case))
+                verdict = await self._judged(case)
             except JudgeFailed as error:
-                return NoVerdict(str(error))
+                return (Unjudgeable if await self._is_to_blame(case, error) else NoVerdict)(str(error))
         if verdict.passed:
             return replace(verdict, critique=verdict.critique or "A good answer.")
         critique = (verdict.critique or _UNEXPLAINED) + f"\n{_CUT_OFF}" * truncated
         return replace(verdict, critique=critique if verdict.critique else Provisional(critique))
+
+    async def _is_to_blame(self, case: Case, error: JudgeFailed) -> bool:
+        """Whether the answer made the judge fail: the failure is no passing one, and a harmless answer meets none."""
+        with suppress(JudgeFailed):
+            return error.is_lasting and bool(await self._judged(replace(case, answer=HARMLESS_ANSWER)))
+        return False
+
+    async def _judged(self, case: Case) -> Verdict:
+        return await (self._compare(case) if case.reference and not case.rubric else self._rate(case))
 
     async def _compare(self, case: Case) -> Verdict:
         positions = "AB" if self._settings.order == "both" else "AB"[int(case.mark, 16) % 2]

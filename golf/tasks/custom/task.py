@@ -140,7 +140,7 @@ class UserTask(TaskWrapper):
             super().__init__(cls(**settings.kwargs))
         except Exception as error:
             raise UserError(f"Cannot build {code} from tasks.custom.kwargs: {describe_error(error)}.") from None
-        for name in ("timeout", "load_timeout", "concurrency", "pass_mark", "weights", "tokenizer"):
+        for name in ("load_timeout", "concurrency", "pass_mark", "weights", "tokenizer"):
             if getattr(settings, name) != getattr(CustomSettings(), name):
                 logger.warning("tasks.custom.%s has no effect on a Task subclass.", name)
 
@@ -153,10 +153,16 @@ class UserTask(TaskWrapper):
             raise UserError(f"{row.origin}: {self._name}.problem gave no Problem: {describe_error(error)}.") from None
 
     async def grade(self, problem: Problem, samples: Sequence[Sample]) -> list[Grade]:
+        seconds = self._settings.timeout * max(len(samples), 1)
         try:
-            grades = await self.task.grade(problem, samples)
+            grades = await asyncio.wait_for(self.task.grade(problem, samples), seconds)
         except GraderDown:
             raise
+        except asyncio.TimeoutError:
+            late = NoVerdict(
+                f"{self._name}.grade did not return within {seconds:g} s (tasks.custom.timeout an answer)."
+            )
+            return [late] * len(samples)
         except Exception as error:
             return [NoVerdict(f"{self._name}.grade raised {describe_error(error)}")] * len(samples)
         if not isinstance(grades, list | tuple) or len(grades) != len(samples):

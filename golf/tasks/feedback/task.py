@@ -20,7 +20,7 @@ class FeedbackTask(Task):
         self._settings = settings
 
     def problem(self, row: DataRow) -> Problem:
-        """Takes the last exchange of a row, as evaluation does. Training reads them all, in `golf.run.feedback_log`."""
+        """Takes the last exchange of a row, as evaluation does. Training reads them all."""
         if not (exchanges := exchanges_of(row)):
             raise no_reply(row)
         return replace(bare_problem(exchanges[-1].row), logged=exchanges[-1].logged)

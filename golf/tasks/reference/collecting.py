@@ -1,18 +1,15 @@
 """Asks an endpoint for the references that a row lacks."""
 
-import logging
 from dataclasses import replace
 
 from golf.core.concurrency import finish_all
 from golf.core.errors import GraderDown
-from golf.core.types import Sample, Sampling
+from golf.core.types import Sampling
 from golf.sampling.connection import EndpointDown, RequestFailed
 from golf.sampling.endpoint import EndpointSampler
 from golf.tasks.reference.answer import answer_of
 from golf.tasks.reference.rows import MAX_CHARACTERS, Example
 from golf.tasks.reference.settings import CollectSettings
-
-logger = logging.getLogger(__name__)
 
 
 class PromptFailed(RuntimeError):
@@ -25,7 +22,6 @@ class Collector:
     def __init__(self, settings: CollectSettings) -> None:
         self._settings = settings
         self._samplers: dict[str, EndpointSampler] = {}
-        self._warned = False
 
     async def check(self, model: str) -> None:
         try:
@@ -47,16 +43,15 @@ class Collector:
     async def _reference(self, model: str, example: Example) -> str:
         sampling = Sampling(self._settings.max_tokens, self._settings.temperature)
         try:
-            (reply,) = await self._sampler(model).sample(example.messages, 1, sampling, usable=_worth_keeping)
+            (reply,) = await self._sampler(model).sample(example.messages, 1, sampling)
         except EndpointDown as error:
             raise self._down(model, error) from None
         except RequestFailed as error:
             raise PromptFailed(f"{example.origin}: no reference from {model}: {error}.") from None
-        if not (text := answer_of(reply.answer[:MAX_CHARACTERS])):
-            raise PromptFailed(f"{example.origin}: {model} gave no answer. Raise tasks.reference.collect.max_tokens.")
-        if reply.truncated and not self._warned:
-            self._warned = True
-            logger.warning("Some references from %s are cut off at tasks.reference.collect.max_tokens.", model)
+        if reply.truncated or not (text := answer_of(reply.answer[:MAX_CHARACTERS])):
+            raise PromptFailed(
+                f"{example.origin}: {model} gave no whole answer. Raise tasks.reference.collect.max_tokens."
+            )
         return text
 
     def _sampler(self, model: str) -> EndpointSampler:
@@ -67,10 +62,6 @@ class Collector:
     def _down(self, model: str, error: EndpointDown) -> GraderDown:
         return GraderDown(
             f"Cannot collect references from {model}: {error}. Those collected so far are kept in "
-            f"{self._settings.cache_dir}. Check the server, OPENAI_BASE_URL and OPENAI_API_KEY, then run this again."
+            f"{self._settings.cache_dir}. Check the server, OPENAI_BASE_URL and OPENAI_API_KEY, "
+            "then go on with tasks.reference.collect.reuse=true."
         )
-
-
-def _worth_keeping(reply: Sample) -> bool:
-    """Caches even an empty reply that was cut off: asking again would cost the same hidden reasoning."""
-    return bool(reply.text) or reply.truncated

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from golf.core.types import Grade, NoVerdict, Sample, Verdict
+from golf.core.types import Grade, NoVerdict, Sample, Unjudgeable, Verdict
 from golf.tasks.reference.answer import answer_of, is_well_formed
 from golf.tasks.reference.critique import Critic
 from golf.tasks.reference.overlap import Bleu, rouge_l, words_of
@@ -122,5 +122,5 @@ def _z_scores(values: Sequence[float]) -> list[float]:
 
 def _no_verdict(answer: str) -> NoVerdict:
     if len(answer) > MAX_CHARACTERS:
-        return NoVerdict(f"The answer is over the limit of {MAX_CHARACTERS:,} characters.")
-    return NoVerdict("The reward's model gave no score: the conversation exceeds its context, or its output is NaN.")
+        return Unjudgeable(f"The answer is over the limit of {MAX_CHARACTERS:,} characters.")
+    return Unjudgeable("The reward's model gave no score: the conversation exceeds its context, or its output is NaN.")

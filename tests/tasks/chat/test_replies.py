@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from golf.core.types import Sample, StopReason
+from golf.core.types import Sample
 from golf.judging.case import Case
 from golf.judging.redaction import without_labels, without_quotes
 from golf.judging.replies import read_critique, read_rating, read_winner
@@ -49,10 +49,6 @@ def test_ratings(reply, rating):
 )
 def test_winners(reply, winner):
     assert read_winner(Sample(reply.replace("MARK", CASE.mark)), CASE) == winner
-
-
-def test_a_cut_off_rating_is_not_guessed():
-    assert read_rating(Sample(f"Verdict {CASE.mark}: 1", StopReason.LENGTH), CASE) is None
 
 
 @given(

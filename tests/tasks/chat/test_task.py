@@ -120,7 +120,7 @@ def test_one_failure_spares_the_rest_of_the_group(server):
 
 
 def test_only_readable_replies_are_cached(server, tmp_path):
-    task = chat(cache_dir=str(tmp_path))
+    task = chat(cache_dir=str(tmp_path), reuse=True)
     server.reply = lambda prompt: "Hard to say."
     assert grade(task, RATED, "x") == [NoVerdict("The judge failed: unreadable reply.")]
     server.reply = says(9)

@@ -1,0 +1,210 @@
+"""A run's checked data, and which problems each step takes."""
+
+import asyncio
+import math
+import random
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from golf.config.compose import RunConfig, listed
+from golf.config.hardware import on_cards, sampling_ranks
+from golf.config.verl_defaults import departures
+from golf.core.chat_format import ChatFormat
+from golf.core.errors import UserError
+from golf.core.reasoning import opening_mark
+from golf.core.seeds import derive_seed
+from golf.core.types import Problem
+from golf.data.reading import read_rows
+from golf.judging.refiner import Refiner
+from golf.plan.destinations import destinations
+from golf.plan.feedback_log import SAMPLED
+from golf.plan.hardware_plan import HardwarePlan, as_lines, check_hardware
+from golf.plan.log_reading import LogReader, warn_of_unused_feedback
+from golf.plan.model_calls import describe_calls
+from golf.plan.prompts import Split, renamed_columns, with_usual_columns, within_limit
+from golf.registry.task_set import TaskSet
+
+
+@dataclass
+class Plan:
+    run: RunConfig
+    tasks: TaskSet
+    chat: ChatFormat
+    train: Split
+    validation: Split
+    _orders: dict[int, list[int]] = field(default_factory=dict)
+    hardware: HardwarePlan | None = None
+    log_lines: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def refiner(self) -> Refiner | None:
+        settings = self.run.refiner
+        return Refiner(settings, self.run.config.trainer.default_local_dir) if settings.model else None
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return len(self.train.problems) // self.run.config.data.train_batch_size
+
+    @property
+    def total_steps(self) -> int:
+        trainer = self.run.config.trainer
+        return trainer.total_training_steps or trainer.total_epochs * self.steps_per_epoch
+
+    def batch(self, step: int) -> list[Problem]:
+        """Depends on the seed and the step alone, so resuming needs no saved position."""
+        data = self.run.config.data
+        epoch, position = divmod(step - 1, self.steps_per_epoch)
+        if epoch not in self._orders:
+            self._orders = {epoch: list(range(len(self.train.problems)))}
+            if data.shuffle:
+                random.Random(derive_seed(data.seed, "order", epoch)).shuffle(self._orders[epoch])
+        chosen = self._orders[epoch][position * data.train_batch_size : (position + 1) * data.train_batch_size]
+        return [self.train.problems[index] for index in chosen]
+
+    def is_done(self, step: int, rollouts: float) -> bool:
+        return step >= self.total_steps or rollouts >= (self.run.config.trainer.max_rollouts or math.inf)
+
+    def describe(self) -> str:
+        config = self.run.config
+        data, actor, rollout = config.data, config.actor_rollout_ref.actor, config.actor_rollout_ref.rollout
+        attempts, refinements = (data.train_batch_size * count for count in self.run.algorithm.most_samples(rollout.n))
+        updates = data.train_batch_size // actor.ppo_mini_batch_size * actor.ppo_epochs
+        ranks = f"{config.trainer.nnodes or 1} x {config.trainer.n_gpus_per_node}"
+        lengths = self.train.prompt_lengths
+        model = config.actor_rollout_ref.model.path
+        lines = {
+            "run": f"{config.method.name} on {config.task}, {model}, seed {config.seed}",
+            "hardware": f"{config.hardware}, {actor.strategy}, {rollout.name}, "
+            + (f"{ranks} ranks" if config.trainer.n_gpus_per_node else "every GPU that Ray sees"),
+            **(self.hardware.lines() if self.hardware else {}),
+            **self._asynchronous(),
+            "thinking": self._thinking(),
+            "training prompts": _summary(self.train),
+            **self.log_lines,
+            "validation prompts": _summary(self.validation) if self.validation.problems else "none; set data.val_files",
+            "prompt length": f"{min(lengths)} to {max(lengths)} tokens, median {statistics.median(lengths):.0f}; "
+            f"limits {data.max_prompt_length} for prompts and {data.max_response_length} for responses",
+            "steps": f"{self.total_steps}, of {data.train_batch_size} prompts each ({self.steps_per_epoch} an epoch)",
+            "rollouts": f"{attempts} attempts and up to {refinements} refinements a step, "
+            f"at most {(attempts + refinements) * self.total_steps} in all",
+            **describe_calls(self.run, self.total_steps, len(self.train.problems), statistics.median_low(lengths)),
+            "optimiser steps": f"up to {updates} a step, {updates * self.total_steps} in all",
+            "unlike verl": departures(self.run),
+            "folder": config.trainer.default_local_dir,
+            "data also goes to": destinations(self),
+        }
+        return as_lines(lines)
+
+    def _asynchronous(self) -> dict[str, str]:
+        config = self.run.config
+        if not (staleness := config.trainer.max_staleness):
+            return {}
+        rollout = config.actor_rollout_ref.rollout
+        cards = f"{sampling_ranks(config)} further" if rollout.n_gpus_per_node else "half of the"
+        where = f"{cards} cards" if on_cards(config) else "a process of their own"
+        return {"asynchronous": f"rollouts are sampled on {where}, at a staleness of at most {staleness}"}
+
+    def _thinking(self) -> str:
+        """Read from the rendered prompt, since only some chat templates have a switch."""
+        chat = self.chat
+        on, off = (
+            chat.tokenizer.apply_chat_template(
+                list(self.train.problems[0].messages),
+                tokenize=False,
+                add_generation_prompt=True,
+                **chat.template_kwargs | {"enable_thinking": switch},
+            )
+            for switch in (True, False)
+        )
+        if on == off:
+            return f"{'on' if opening_mark(on) else 'off'}; the chat template has no switch for it"
+        state = "on" if chat.template_kwargs.get("enable_thinking", True) else "off"
+        return f"{state} (data.apply_chat_template_kwargs.enable_thinking)"
+
+
+def make_plan(run: RunConfig, tasks: TaskSet, hardware: HardwarePlan | None = None) -> Plan:
+    """Checks the hardware, unless the caller brings its plan, and then the data."""
+    hardware = hardware or check_hardware(run)
+    data = run.config.data
+    plan = (_plan_of_log if tasks.reads_a_log else _plan_of_problems)(run, tasks)
+    if refiner := plan.refiner:
+        asyncio.run(refiner.check())
+    if not plan.steps_per_epoch:
+        raise UserError(
+            f"data.train_batch_size={data.train_batch_size} is more than the {len(plan.train.problems)} training "
+            f"prompts that fit data.max_prompt_length={data.max_prompt_length}. Change either, or add rows."
+        )
+    if run.config.trainer.val_only and not plan.validation.problems:
+        raise UserError("trainer.val_only=true needs data.val_files")
+    plan.hardware = hardware.with_data(plan.total_steps, bool(plan.validation.problems))
+    return plan
+
+
+def _plan_of_problems(run: RunConfig, tasks: TaskSet) -> Plan:
+    train, validation = (read_problems(run, tasks, split) for split in ("train", "val"))
+    run.algorithm.check(train)
+    asyncio.run(_check(tasks, [*train, *validation]))
+    chat, data = _chat_format(run), run.config.data
+    return Plan(run, tasks, chat, within_limit(train, chat, data), within_limit(validation, chat, data))
+
+
+def _plan_of_log(run: RunConfig, tasks: TaskSet) -> Plan:
+    """Only the first problems are checked and measured, so that memory does not grow with the log."""
+    chat, config = _chat_format(run), run.config
+    reader = LogReader(run, tasks, chat)
+    train, validation = reader.read()
+    first = train[:SAMPLED]
+    run.algorithm.check(train)
+    asyncio.run(_check(tasks, [*first, *validation[:SAMPLED]]))
+    if "data.train_batch_size" not in run.user_keys and len(train) < config.data.train_batch_size:
+        config.data.train_batch_size = config.actor_rollout_ref.actor.ppo_mini_batch_size = len(train)
+    lengths = chat.prompt_lengths([problem.messages for problem in first], chunk=64)
+    splits = (
+        Split(train, lengths, 0, reader.summary(train)),
+        Split(validation, [], 0, reader.validation_summary(validation)),
+    )
+    return Plan(run, tasks, chat, *splits, log_lines=train.describe())
+
+
+def _chat_format(run: RunConfig) -> ChatFormat:
+    data, model = run.config.data, run.config.actor_rollout_ref.model
+    return ChatFormat.load(
+        model.tokenizer_path or model.path,
+        dict(data.apply_chat_template_kwargs),
+        model.custom_chat_template,
+        model.trust_remote_code or data.trust_remote_code,
+    )
+
+
+def read_problems(run: RunConfig, tasks: TaskSet, split: str) -> list[Problem]:
+    data = run.config.data
+    column = run.tasks.custom.prompt_column(str(data.prompt_key))
+    rows = [row for source in listed(data[f"{split}_files"]) for row in read_rows(source, column)]
+    if split == "train":
+        warn_of_unused_feedback(rows, bool(run.tasks.custom.function or tasks.has_environments))
+    if tasks.has_environments:
+        # The environments' own validation data belongs to their own training data.
+        rows = tasks.environment_rows(split, rows if rows or data.train_files else None)
+        if split == "train" and not rows:
+            raise UserError("the environment has no data. Set data.train_files=<file>, or define get_dataset().")
+    if 0 < (limit := data[f"{split}_max_samples"] or 0) < len(rows):
+        rows = random.Random(derive_seed(data.seed, split)).sample(rows, limit) if data.shuffle else rows[:limit]
+    renamed = renamed_columns(data)
+    return [tasks.problem(with_usual_columns(row, renamed)) for row in rows]
+
+
+async def _check(tasks: TaskSet, problems: Sequence[Problem]) -> None:
+    try:
+        await tasks.check(problems)
+    finally:
+        await tasks.close()
+
+
+def _summary(split: Split) -> str:
+    if split.summary:
+        return split.summary
+    sources = Counter(problem.data_source for problem in split.problems)
+    counts = ", ".join(f"{source} {count}" for source, count in sources.most_common())
+    return f"{len(split.problems)} ({counts})" + (f"; {split.overlong} over-long" if split.overlong else "")
