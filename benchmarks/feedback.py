@@ -24,7 +24,6 @@ from golf.run.folder import RunFolder
 HERE = Path(__file__).parent.absolute()
 METHODS = {
     **{name: {"method": name} for name in ("grpo", "golf_plus", "golf", "sdpo")},
-    "supervised": {"method": f"{HERE}/supervised.py:Supervised"},
     # Controls. `pasted` trains nothing, and is told the critiques that recur in golf_plus's first run.
     "no_critique": {"method": "golf_plus", "method.show_critiques": False},
     "random_place": {"method": f"{HERE}/controls.py:RandomPlace"},

@@ -12,7 +12,7 @@ def grade(prompt: str, response: str, row: dict) -> tuple[float, str]:
     faults = []
     if row["word"] not in words:
         faults.append(f'The word "{row["word"]}" is missing. Use it.')
-    if not 4 <= len(words) <= row["max_words"]:
+    if not 4 <= len(words) <= int(row["max_words"]):  # a CSV file gives text
         faults.append(f"The answer has {len(words)} words. Use 4 to {row['max_words']}.")
     if not response.rstrip(' \n"').endswith((".", "!")):
         faults.append("The sentence is not finished. End it with a full stop.")

@@ -7,7 +7,7 @@ from golf.core.console import Console
 from golf.run.folder import RunFolder
 from golf.run.manifest import Identity
 from golf.run.wandb_run import wandb_is_asked_for
-from tests.promises.doors import launched
+from tests.support.launchers import launched
 
 
 @pytest.fixture(autouse=True)

@@ -24,7 +24,7 @@ COMMANDS = {
     "chat": "talk to a checkpoint, alone or beside its base model",
     "probe": "measure what GOLF's feedback would rescue, without training",
     "report": "write one HTML file about one or more runs",
-    "sft": "train the supervised baseline on reference answers",
+    "sft": "fine-tune a model on conversations or reference answers",
     "serve": "run a task as an environment for an Atropos trainer",
 }
 

@@ -12,12 +12,12 @@ from golf.cli.evaluating import MODEL_HELP, number
 from golf.core.errors import RunFailed, UserError
 from golf.core.seeds import derive_seed
 from golf.core.types import Message, Sampling
+from golf.data.cells import check_unicode
 from golf.evaluation.defaults import make_job
 from golf.evaluation.job import EvalOptions
 from golf.evaluation.models import Model, open_model
 from golf.evaluation.sources import ModelSource, locate
 from golf.sampling.connection import EndpointDown, RequestFailed
-from golf.tasks.rows import check_unicode
 
 logger = logging.getLogger(__name__)
 _OPTIONS = ("temperature", "top_p", "max_tokens", "thinking", "seed", "hardware")

@@ -13,8 +13,8 @@ from golf.evaluation.estimates import mean
 from golf.evaluation.overrides import Overrides
 from golf.evaluation.responses import grade_rows
 from golf.evaluation.table import figure
-from golf.registry.task_set import TaskSet
 from golf.tasks.table import TASK_CHOICES
+from golf.tasks.task_set import TaskSet
 
 logger = logging.getLogger(__name__)
 

@@ -1,32 +1,20 @@
-"""`golf sft`: trains on reference answers, and prints the path of the trained model."""
+"""`golf sft`: `golf train method=sft`, which then prints the path of the trained model."""
 
 import argparse
-import sys
+from pathlib import Path
 
-from golf.cli.training import add_training_arguments, prepare_missing_data
+from golf.cli import train
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_training_arguments(
-        parser,
-        "data.train_files=FILE, model.path=MODEL, hardware=cpu|gpu, seed=0, or any key of verl's SFT trainer",
-    )
+    train.add_arguments(parser, "data.train_files=FILE, model.path=MODEL, hardware=cpu|gpu, or any key of golf train")
 
 
 def run(args: argparse.Namespace) -> None:
-    from golf.config.sft import compose_sft
-    from golf.engine.sft import launch, plan
-    from golf.registry.task_set import TaskSet
-    from golf.sampling.local import load_model
+    from golf.run.models import export_model
 
-    settings = compose_sft(args.overrides)
-    prepare_missing_data("bleu", settings.recipe_files)
-    if settings.new_verl_keys:
-        from golf.engine.verl_config import check_new_keys
-
-        check_new_keys(settings)
-
-    job = plan.make_job(settings, TaskSet(settings.tasks, "bleu", load_model))
-    print(plan.describe(job), file=sys.stdout if args.dry_run else sys.stderr, flush=True)
-    if not args.dry_run:
-        print(launch.train(job))
+    args.overrides = ["method=sft", *args.overrides]
+    if config := train.run(args, prints_steps=False):
+        # `golf train` files its runs under the name of the model's folder.
+        name = f"{Path(config.actor_rollout_ref.model.path).name}-sft"
+        print(export_model(Path(config.trainer.default_local_dir), name))

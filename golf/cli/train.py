@@ -1,21 +1,27 @@
 """`golf train`"""
 
 import argparse
+import logging
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from golf.cli.training import add_training_arguments, prepare_missing_data
+from golf.cli import main
 from golf.core.errors import UserError
 from golf.tasks.table import TASK_CHOICES
 
+logger = logging.getLogger(__name__)
+_KEYS = (
+    f"task=feedback|{TASK_CHOICES}, method=golf|golf_plus|grpo|verl_grpo|...|path.py:Class|path.yaml, "
+    "hardware=cpu|gpu, seed=0, or any key of verl's or ours"
+)
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_training_arguments(
-        parser,
-        f"task=feedback|{TASK_CHOICES}, method=golf|golf_plus|grpo|verl_grpo|...|path.py:Class|path.yaml, "
-        "hardware=cpu|gpu, seed=0, or any key of verl's or ours",
-    )
+
+def add_arguments(parser: argparse.ArgumentParser, keys: str = _KEYS) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help=keys)
+    parser.add_argument("--dry-run", action="store_true", help="check config and data, print the plan, and stop")
     parser.add_argument(
         "--config", type=Path, metavar="FILE", help="start from a YAML file, or from a run's saved config"
     )
@@ -27,13 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace, prints_steps: bool = True) -> Any:
+    """Returns the config of a run that it has trained."""
     from golf.config.files import as_yaml, compose_with_file
     from golf.engine import collect_garbage_rarely
     from golf.plan.hardware_plan import check_hardware
     from golf.plan.plan import make_plan
-    from golf.registry.task_set import TaskSet
     from golf.sampling.local import load_model
+    from golf.tasks.task_set import TaskSet
 
     if args.rehearse and args.dry_run:
         raise UserError("--dry-run checks the data and --rehearse the engine. Run one after the other.")
@@ -46,8 +53,7 @@ def run(args: argparse.Namespace) -> None:
         print(check_hardware(settings).describe(), file=sys.stderr, flush=True)
         from golf.engine.rehearsal.stages import rehearse
 
-        print(rehearse(settings))
-        return
+        return print(rehearse(settings))
 
     reward_models = any(key.startswith("tasks.reference") for key in settings.user_keys)
     may_need_torch = (
@@ -67,4 +73,12 @@ def run(args: argparse.Namespace) -> None:
 
     if args.dry_run:
         return launch.dry_run(plan, sys.stdout)
-    launch.train(plan, write_run_report)
+    launch.train(plan, write_run_report, prints_steps)
+    return None if config.trainer.val_only else config
+
+
+def prepare_missing_data(recipe: str, files: Sequence[Path]) -> None:
+    if missing := [file for file in files if not file.exists()]:
+        logger.info("preparing the recipe's data in %s", missing[0].parent)
+        if main(["data", recipe, "--output-dir", str(missing[0].parent)]):
+            raise UserError("the recipe's data could not be prepared. Name your own with data.train_files=<file>.")

@@ -135,6 +135,12 @@ def without_effect(config: DictConfig, algorithm: Algorithm, keys: Collection[st
         patterns.append("*micro_batch_size*")
     if config.actor_rollout_ref.actor.strategy != "megatron":
         patterns.append("actor_rollout_ref.model.lora.dropout")  # verl's FSDP engine builds adapters without it
+    if config.method.algorithm == "sft":
+        patterns += [
+            f"{R}.*",
+            "tasks.judge.*",
+            *(f"tasks.reference.{name}*" for name in ("bleu", "bert", "rm", "pass")),
+        ]
     if not uses_critic(config):
         patterns.append("critic.*")
     patterns += unused_keys(algorithm, list(keys))
@@ -142,7 +148,13 @@ def without_effect(config: DictConfig, algorithm: Algorithm, keys: Collection[st
 
 
 def uses_own_sampler(config: DictConfig) -> bool:
-    return config.actor_rollout_ref.rollout.name in ("golf", "golf_cpu")
+    return config.actor_rollout_ref.rollout.name == "golf"
+
+
+def longest_row(config: DictConfig) -> int:
+    """The most tokens that a prompt and its answer have together."""
+    both = config.data.max_prompt_length + config.data.max_response_length
+    return min(both, config.method.max_length) if config.method.algorithm == "sft" else both
 
 
 def uses_critic(config: DictConfig) -> bool:
@@ -167,8 +179,11 @@ def _check_batches(config: DictConfig) -> None:
         raise UserError(f"{R}.temperature must be above 0, or a group's samples are all the same")
     if rollout.n == 1 and config.algorithm.adv_estimator not in ("gae", "reinforce_plus_plus"):
         raise UserError(f"{R}.n=1 leaves no group to compare an answer with. Use 2 or more.")
-    needed = config.data.max_prompt_length + config.data.max_response_length
-    if config.hardware == "gpu" and rollout.max_model_len < needed:
+    needed = longest_row(config)
+    if config.method.algorithm == "sft" and actor.use_dynamic_bsz:
+        if actor.ppo_max_token_len_per_gpu * sequence_parallel_size(config) < needed:
+            raise UserError(f"data.max_token_len_per_gpu must be at least data.max_length={needed}")
+    elif config.hardware == "gpu" and rollout.max_model_len < needed:
         raise UserError(f"{R}.max_model_len={rollout.max_model_len} is less than prompt plus response, {needed}")
 
 

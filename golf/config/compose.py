@@ -7,8 +7,8 @@ import logging
 import os
 import pickle
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -18,15 +18,16 @@ from omegaconf import DictConfig, OmegaConf
 from golf.config import checks, legacy
 from golf.config.asynchronous import check_asynchronous, fill_in_asynchronous
 from golf.config.feedback import check_feedback, with_method_of_log
-from golf.config.hardware import check_parallel_sizes, detect_hardware, has_bfloat16_units
+from golf.config.hardware import check_parallel_sizes, detect_hardware, has_bfloat16_units, local_gpus
 from golf.config.legacy import A, R
-from golf.config.methods import build_algorithm, expand_method, method_section
+from golf.config.methods import build_algorithm, expand_method, method_section, without_foreign_keys
 from golf.config.one_card import apply_starter, choose_starter
 from golf.config.overrides import apply_override
 from golf.config.resuming import earlier_config, keep_earlier_defaults
 from golf.config.verl_defaults import take_verl_defaults
 from golf.core.errors import UserError
 from golf.core.settings import Override, build_settings, check_secrets, config_errors, escaped, parse_overrides
+from golf.data.records import column_name
 from golf.judging.refiner import RefinerSettings
 from golf.method.algorithm import Algorithm
 from golf.run.models import model_folder
@@ -35,6 +36,8 @@ from golf.tasks.table import BUILT_IN_TASKS, TASKS
 
 logger = logging.getLogger(__name__)
 _FOLDER = Path(__file__).parent
+_SFT_ROWS_A_GPU = 32  # BLEUBERI's 4 rows x 8 accumulated batches
+USUAL_COLUMNS = {"prompt_key": "prompt", "reward_fn_key": "data_source"}
 _CHOOSE_FILES = ("task", "method", "hardware", "model_engine", "starter")
 _ENVIRONMENTS_FOR_QUESTIONS = {"simple", "math", "doublecheck", "code", "tool"}  # the math starter data suits them
 #: What `_fill_in` chooses from other settings, unless the user has set it.
@@ -56,6 +59,11 @@ class RunConfig:
     new_verl_keys: Sequence[str]  # not in verl's YAML, so only its config classes can check them
     recipe_files: Sequence[Path]  # what `golf data` must have prepared
     refiner: RefinerSettings = dataclasses.field(default_factory=RefinerSettings)
+
+    @cached_property
+    def renamed_columns(self) -> dict[str, str]:
+        data = self.config.data
+        return {key: column_name(str(data[key])) for key, usual in USUAL_COLUMNS.items() if data[key] != usual}
 
     @property
     def needs_verl_to_check(self) -> bool:
@@ -86,7 +94,8 @@ def compose_unchecked(overrides: Sequence[Override], resuming: bool = True) -> C
     overrides = [override for override in overrides if override.key not in _CHOOSE_FILES]
 
     defaults = _compose_groups(groups, given)
-    recipe_files = place_recipe_files(defaults, given) if "recipe" in groups else []
+    overrides = without_foreign_keys(overrides, defaults.method)
+    recipe_files = _place_recipe_files(defaults, given) if "recipe" in groups else []
     config = copy.deepcopy(defaults)
     new_verl_keys = _apply(config, overrides, given)
     checks.check_card_settings(config)
@@ -145,7 +154,12 @@ def _with_environments(override: Override) -> Override:
 
 def _choose_groups(given: dict[str, Any]) -> dict[str, str]:
     environments = given.get("tasks.env.use")
-    task = str(given.get("task", "env" if environments else "custom" if given.get("tasks.custom.function") else "math"))
+    usual = "bleu" if given.get("method") == "sft" else "math"
+    task = str(given.get("task", "env" if environments else "custom" if given.get("tasks.custom.function") else usual))
+    if usual == "bleu" and task != "bleu":
+        raise UserError(
+            f"supervised training cannot use task={task}: it takes the data of task=bleu. Leave `task` out."
+        )
     if environments and task != "env":
         raise UserError(
             f"task={task} and env= exclude each other. To mix them, set tasks.sources.<data_source>={task}."
@@ -159,6 +173,8 @@ def _choose_groups(given: dict[str, Any]) -> dict[str, str]:
             f"there is no task={task}. Choose from {', '.join(BUILT_IN_TASKS)}, feedback, env, or path.py:name."
         )
     groups = {"task": task, "method": str(given.get("method", "golf")), "hardware": hardware}
+    if (_FOLDER / "tuning" / f"{groups['method']}_{hardware}.yaml").exists():
+        groups["tuning"] = f"{groups['method']}_{hardware}"
 
     engine = "megatron" if given.get(f"{A}.strategy") == "megatron" else given.get("model_engine", "dp")
     if engine not in ("dp", "megatron"):
@@ -185,24 +201,19 @@ def _brings_data(environments: Sequence[str], given: dict[str, Any]) -> bool:
     return not built_in or any(key.startswith("tasks.env.kwargs.") and key.endswith("dataset") for key in given)
 
 
-def compose_on_verl(name: str, groups: dict[str, str]) -> DictConfig:
-    """Composes one of our YAML files, whose defaults include verl's."""
-    return pickle.loads(_pickled_composition(name, tuple(groups.items())))
-
-
 @cache  # reading a config file composes several times, and Hydra is slow
-def _pickled_composition(name: str, groups: tuple[tuple[str, str], ...]) -> bytes:
+def _pickled_composition(groups: tuple[tuple[str, str], ...]) -> bytes:
     verl = importlib.util.find_spec("verl")  # found, not imported, which would take seconds
     assert verl and verl.origin
     search_path = f"hydra.searchpath=['file://{Path(verl.origin).parent}/trainer/config']"
     with initialize_config_dir(str(_FOLDER), version_base=None):
-        config = compose(name, [search_path, *(f"{group}={choice}" for group, choice in groups)])
+        config = compose("train", [search_path, *(f"{group}={choice}" for group, choice in groups)])
     OmegaConf.set_struct(config, False)
     return pickle.dumps(config)
 
 
 def _compose_groups(groups: dict[str, str], given: dict[str, Any]) -> DictConfig:
-    config = compose_on_verl("train", groups)
+    config = pickle.loads(_pickled_composition(tuple(groups.items())))
     config.task = groups["task"]
     config.starter = "none"  # the one for a card; Hydra's group of that name suits the CPU's starter data
     config.method = method_section(given, config.method)
@@ -221,7 +232,7 @@ def project_root() -> Path:
     return Path(os.environ.get("PROJECT_ROOT") or ".").expanduser().absolute()
 
 
-def place_recipe_files(config: DictConfig, given: dict[str, Any]) -> list[Path]:
+def _place_recipe_files(config: DictConfig, given: dict[str, Any]) -> list[Path]:
     needed = []
     for key in ("train_files", "val_files"):
         files = [project_root() / name for name in config.data[key]]
@@ -245,17 +256,19 @@ def _fill_in(config: DictConfig, given: dict[str, Any]) -> None:
         raise UserError("data.train_files is empty. Name a file, or leave it unset for the task's own data.")
     if config.precision == "auto":
         config.precision = "mixed" if has_bfloat16_units() else "float32"
-    place_model(model)
+    _place_model(model)
     if isinstance(trainer.logger, str) or trainer.logger is None:
         trainer.logger = listed(trainer.logger)
     if "trainer.total_epochs" in given:
         default("trainer.total_training_steps", None)
+    if is_supervised := config.method.algorithm == "sft":
+        _fill_in_supervised(config, default)
     if all(type(size) is int for size in (data.max_prompt_length, data.max_response_length, data.train_batch_size)):
         if config.hardware == "gpu":
-            default(f"{A}.ppo_max_token_len_per_gpu", 2 * (data.max_prompt_length + data.max_response_length))
-            default(f"{R}.max_model_len", data.max_prompt_length + data.max_response_length)
-        elif config.task == "env":  # an episode that fills both limits must fit into one micro-batch
-            longest = data.max_prompt_length + data.max_response_length
+            default(f"{A}.ppo_max_token_len_per_gpu", 2 * checks.longest_row(config))
+            default(f"{R}.max_model_len", checks.longest_row(config))
+        elif config.task == "env" or is_supervised:  # a row that fills the limits must fit into one micro-batch
+            longest = checks.longest_row(config)
             default(f"{A}.ppo_max_token_len_per_gpu", max(actor.ppo_max_token_len_per_gpu or 0, longest))
         default(f"{A}.ppo_mini_batch_size", min(actor.ppo_mini_batch_size or 0, data.train_batch_size))
     if given.get(f"{A}.ppo_micro_batch_size_per_gpu"):
@@ -279,16 +292,29 @@ def _fill_in(config: DictConfig, given: dict[str, Any]) -> None:
     source = (listed(data.train_files) or [Path(str(config.tasks.env.kwargs.get("dataset", "own"))).name])[0]
     task = "-".join([config.task, *EnvSettings(listed(config.tasks.env.use)).names])
     starter = "" if config.starter == "none" else f"_{config.starter}"
-    default("trainer.experiment_name", run_name(f"{task}_{config.method.name}{starter}", source, config.seed))
-    place_run_folder(trainer, model.path)
+    recipe = "sft" if is_supervised else f"{task}_{config.method.name}{starter}"
+    default("trainer.experiment_name", _run_name(recipe, source, config.seed))
+    _place_run_folder(trainer, model.path)
 
 
-def run_name(recipe: str, source: str, seed: int) -> str:
+def _fill_in_supervised(config: DictConfig, default: Callable[[str, Any], None]) -> None:
+    data, trainer = config.data, config.trainer
+    checks.check_counts(config, ["method.max_length"], ())
+    default("data.max_prompt_length", config.method.max_length - 1)
+    default("data.max_response_length", config.method.max_length)
+    default("data.filter_overlong_prompts", data.truncation != "error")
+    if data.train_batch_size is None:
+        data.train_batch_size = _SFT_ROWS_A_GPU * (trainer.n_gpus_per_node or local_gpus() or 1) * (trainer.nnodes or 1)
+    for key in ("save_freq", "test_freq"):  # the last step always is
+        trainer[key] = trainer[key] if (trainer[key] or 0) > 0 else 10**9
+
+
+def _run_name(recipe: str, source: str, seed: int) -> str:
     data_name = "starter" if source.startswith("starter:") else Path(source).name.partition(".")[0]
     return re.sub(r"[^\w.-]+", "-", f"{recipe}_{data_name}_seed{seed}")
 
 
-def place_model(model: DictConfig) -> None:
+def _place_model(model: DictConfig) -> None:
     """Makes a local model's path absolute, since workers on other nodes start in other folders."""
     path = model_folder(str(model.path))
     if Path(path).expanduser().is_dir():
@@ -298,6 +324,6 @@ def place_model(model: DictConfig) -> None:
     model.path = path
 
 
-def place_run_folder(trainer: DictConfig, model_path: str) -> None:
+def _place_run_folder(trainer: DictConfig, model_path: str) -> None:
     folder = project_root() / "GOLF" / "checkpoints" / Path(model_path).name / "golf" / str(trainer.experiment_name)
     trainer.default_local_dir = escaped(str(Path(trainer.default_local_dir or folder).expanduser().absolute()))

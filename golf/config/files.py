@@ -16,6 +16,7 @@ from golf.core.errors import UserError
 from golf.core.privacy import without_secrets
 from golf.core.settings import TEXT_SETTINGS, Override, config_errors, escaped, leaves, parse_overrides, read_yaml
 from golf.run.folder import RunFolder
+from golf.run.upgrades import upgraded
 
 _DATA = ("data.train_files", "data.val_files")
 _THINKING = "data.apply_chat_template_kwargs.enable_thinking"
@@ -54,7 +55,7 @@ def _overrides_in(path: Path) -> list[Override]:
     values.pop("hydra", None)
     if (others := values.pop("defaults", None) or []) and not all(one in ("ppo_trainer", "_self_") for one in others):
         raise UserError(f"{path} has a Hydra `defaults` list beyond ppo_trainer. Put those files' settings into it.")
-    settings = {key: _number(key, value) for key, value in leaves(values)}
+    settings = {key: _number(key, value) for key, value in leaves(upgraded(values))}
     if f"{A}._target_" in settings:
         return _differences(settings)
     if settings.get("method.name") in PRESETS and not settings.keys() & {"method", "method.algorithm"}:

@@ -123,7 +123,7 @@ def find_cards(config: DictConfig) -> Cards | None:
 
 def sampling_ranks(config: DictConfig) -> int:
     """The cards that only sample. Unless the user says, they are as many as the trainer's."""
-    if not config.trainer.get("max_staleness"):  # SFT's config has no such key
+    if not config.trainer.max_staleness:
         return 0
     rollout = config.actor_rollout_ref.rollout
     return (rollout.nnodes or config.trainer.nnodes or 1) * (rollout.n_gpus_per_node or 1)

@@ -1,4 +1,4 @@
-"""The keys of GOLF's released code, a fork of verl 0.5, in today's terms."""
+"""The keys of the paper's code, a fork of verl 0.5, and those of verl's SFT trainer, in our terms."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,13 +8,13 @@ from typing import Any
 
 from golf.core.errors import UserError
 from golf.core.settings import Override
+from golf.run.upgrades import SFT_ONLY, own_name
 
 A, R = "actor_rollout_ref.actor", "actor_rollout_ref.rollout"
 
 _RENAMED = {
     "data.num_off_policy_targets": "method.scaffolds_per_group",
     f"{R}.n_prefix": "method.scaffolds_per_group",
-    f"{R}.use_critique_refiner": "method.refine",
     f"{R}.train_refiner_mode": "method.train_refinements",
     f"{R}.injection_strategy": "method.injection",
     f"{R}.success_threshold": "method.success_threshold",
@@ -39,6 +39,7 @@ _WITHOUT_EFFECT = [
     "reward_model.launch_reward_fn_async",
     "actor_rollout_ref.ref.use_ref",
     "trainer.use_legacy_worker_impl",
+    *SFT_ONLY,
 ]
 
 Settings = dict[str, Any]
@@ -60,6 +61,7 @@ _MANAGERS = _one_of(naive=None, prime=None, batch=None, dapo=None)
 
 # Each gives settings, or None if the value has no effect. A KeyError refuses the value. Later entries win.
 _TRANSLATED: dict[str, Callable[[Any], Settings | None]] = {
+    f"{R}.use_critique_refiner": lambda value: {} if value else {"method": "grpo"},
     f"{R}.critique_refiner.critique_type": lambda value: (
         {"tasks.math.critique": value} if value in ("simple", "answer", "hint") else None
     ),
@@ -97,7 +99,7 @@ def translate(overrides: Sequence[Override]) -> tuple[list[Override], list[str]]
         elif any(fnmatch(key, pattern) for pattern in _WITHOUT_EFFECT):
             ignored.append(key)
         else:
-            kept.append(replace(override, key=_RENAMED.get(key, key)))
+            kept.append(replace(override, key=_RENAMED.get(key) or own_name(key)))
 
     for key in filter(given.__contains__, _TRANSLATED):
         try:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,16 @@ from golf.core.errors import UserError
 from golf.core.settings import Override, build_settings, read_yaml
 from golf.core.user_code import UserCode
 from golf.method.algorithm import Algorithm
-from golf.method.algorithms import ALGORITHMS, Ampo, CritiqueGrpo, Golf, GolfLean, Grpo, Luffy
+from golf.method.algorithms import ALGORITHMS, Golf
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("method").glob("*.yaml"))}
-_LEAN = ("refine_below", "first_attempts", "wave")
-#: These algorithms share one set of keys, and the keys can turn any of them into another.
-_INTERCHANGEABLE = (Grpo, Golf, GolfLean, CritiqueGrpo, Luffy, Ampo)
-SHARED_DEFAULTS = vars(Golf()) | dict.fromkeys([*_LEAN, "targets"]) | {"name": "golf", "refine": True}
+_BUILT_IN_KEYS = {one.name for kind in ALGORITHMS.values() for one in fields(kind)}
+#: Keys that ask for another algorithm, with the way to get it.
+_OTHER_METHODS = {
+    "refine": "method=grpo has no second round, and method=golf has one",
+    "targets": "method=luffy and method=ampo train on teachers' answers",
+    **dict.fromkeys(("refine_below", "first_attempts", "wave"), "method=golf_lean has it"),
+}
 
 
 def expand_method(overrides: Sequence[Override]) -> list[Override]:
@@ -48,36 +51,31 @@ def method_section(given: Mapping[str, Any], of_the_task: Mapping[str, Any]) -> 
     # By `getattr`, a subclass can also change a default without repeating its annotation.
     defaults = {one.name: getattr(kind, one.name, None) for one in fields(kind)}
     defaults |= {one.name: one.default_factory() for one in fields(kind) if callable(one.default_factory)}
-    own = {key: value for key, value in defaults.items() if (key, value) not in SHARED_DEFAULTS.items()}
-    shared = SHARED_DEFAULTS if kind in _INTERCHANGEABLE else {}
-    return {**shared, **defaults, **of_the_task, **own, "name": name, **preset}
+    own = {key: value for key, value in defaults.items() if (key, value) not in vars(Golf()).items()}
+    return {**defaults, **of_the_task, **own, "name": name, **preset}
+
+
+def without_foreign_keys(overrides: Sequence[Override], section: Collection[str]) -> list[Override]:
+    """Leaves out settings of other algorithms than the one with this `method` section. `unused_keys` names them."""
+    kept = []
+    for override in overrides:
+        group, _, name = override.key.partition(".")
+        is_foreign = group == "method" and name not in section
+        if is_foreign and name in _OTHER_METHODS and override.value is not None:
+            raise UserError(f"{override.key} is no setting of this method: {_OTHER_METHODS[name]}.")
+        kept += [] if is_foreign and name in _BUILT_IN_KEYS else [override]
+    return kept
 
 
 def build_algorithm(values: Mapping[str, Any]) -> Algorithm:
     """Takes the whole `method` section, of which the algorithm gets the keys that are its fields."""
     kind = _algorithm_class(values["algorithm"])
-    kind = _chosen_by_keys(kind, values) if kind in _INTERCHANGEABLE else kind
-    return build_settings(kind, {one.name: values[one.name] for one in fields(kind)}, "method")
+    return build_settings(kind, {one.name: values[one.name] for one in fields(kind) if one.name in values}, "method")
 
 
 def unused_keys(algorithm: Algorithm, keys: Sequence[str]) -> list[str]:
-    read = {one.name for one in fields(algorithm)} - {*algorithm.unused_settings()} | {"algorithm", "refine", "targets"}
+    read = {one.name for one in fields(algorithm)} - {*algorithm.unused_settings()} | {"algorithm"}
     return [key for key in keys if key.startswith("method.") and key.split(".")[1] not in read]
-
-
-def _chosen_by_keys(named: type[Algorithm], values: Mapping[str, Any]) -> type[Algorithm]:
-    if values["targets"] and values["refine"]:
-        raise UserError("scaffolds come from refinements or from method.targets, not both. Set method.refine=false.")
-    if values["targets"]:
-        return Luffy if values["injection"] == "reserved" else Ampo
-    if values["injection"] == "reserved":
-        raise UserError("method.injection=reserved keeps a slot for a teacher's answer, so it needs method.targets.")
-    if not values["refine"]:
-        return Grpo
-    if named is GolfLean or any(values[key] is not None for key in _LEAN):
-        return GolfLean
-    only_injects = values["scaffolds_per_group"] and not values["train_refinements"]
-    return CritiqueGrpo if named is CritiqueGrpo and only_injects and values["refine_when"] == "any_failed" else Golf
 
 
 def _algorithm_class(reference: str) -> type[Algorithm]:

@@ -8,6 +8,7 @@ defaults:
   - recipe: null # the paper's settings for the task, on GPUs
   - starter: null # settings that suit the generated starter data only
   - method: golf
+  - tuning: null # what a method needs on one kind of hardware
 
 seed: 0
 

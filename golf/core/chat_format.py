@@ -5,13 +5,13 @@ import contextlib
 import re
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
 from typing import Any
 
-from jinja2 import TemplateError
-
+from golf.core.chat_template import PLACEHOLDER, ChatTemplate
 from golf.core.errors import UserError, loading_failure
 from golf.core.reasoning import (
     CHANNEL_TOKENS,
@@ -23,15 +23,9 @@ from golf.core.reasoning import (
     with_split,
     without_reasoning,
 )
-from golf.core.text import shorten
 from golf.core.tool_calls import CALL_TAGS, MalformedCall, spelt_out
-from golf.core.types import Message, Sample, StopReason
+from golf.core.types import Message, Sample, StopReason, annotation_of
 
-_PLACEHOLDER = "GOLFTURNPLACEHOLDER"
-_WITHOUT_SYSTEM = (
-    "If it has no system role, move the system prompt into the first user message (in an environment, also set "
-    'system_prompt="")'
-)
 _MARK_TOKENS = 24  # enough for the longest mark and the space after it, even at a token a character
 
 
@@ -40,6 +34,7 @@ class ChatFormat:
         self.tokenizer = tokenizer
         self.stop_ids = frozenset(stop_ids)
         self.template_kwargs = dict(template_kwargs or {})
+        self.template = ChatTemplate(tokenizer, self.template_kwargs)
         special = {token.content: number for number, token in tokenizer.added_tokens_decoder.items() if token.special}
         self._special_text = re.compile("|".join(map(re.escape, special)) or "(?!)")
         marks = {
@@ -80,7 +75,7 @@ class ChatFormat:
         return cls(tokenizer, (token for token in stop_ids if token is not None), template_kwargs)
 
     def prompt_tokens(self, messages: Sequence[Message]) -> list[int]:
-        return self.text_tokens(self._render(messages))
+        return self.text_tokens(self.template.prompt(messages))
 
     def tokens_to_continue(self, messages: Sequence[Message]) -> list[int]:
         """Tokenises a conversation. If the last message is the assistant's, its turn stays open."""
@@ -91,7 +86,7 @@ class ChatFormat:
     def prompt_lengths(self, conversations: Sequence[Sequence[Message]], chunk: int = 512) -> list[int]:
         lengths: list[int] = []
         for start in range(0, len(conversations), chunk):
-            texts = [self._render(messages) for messages in conversations[start : start + chunk]]
+            texts = [self.template.prompt(messages) for messages in conversations[start : start + chunk]]
             lengths += map(len, self.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"])
         return lengths
 
@@ -119,11 +114,25 @@ class ChatFormat:
     def answer_tokens(self, text: str, prompt: Sequence[int] = ()) -> list[int]:
         """Tokenises an answer that exists only as text, such as a reference. A spelt-out special token stays text.
 
-        If `prompt` has opened reasoning which the text does not close, the closing mark comes first.
+        After a `prompt`, it starts as the template starts an answer: with the end of any reasoning, or its channel.
         """
         opened = self.opened_reasoning(prompt)
-        closing = MARKS[opened] if opened and split_reply(opened + text).still_reasoning else ""
-        return self.text_tokens(closing + self.as_plain_text(text))
+        lead = self.template.lead_for(text, opened) if opened or (prompt and prompt[-1] == self._prompts_end) else ""
+        return self.text_tokens(lead + self.as_plain_text(text))
+
+    def turn_tokens(self, earlier: Sequence[Message], turn: Message) -> tuple[list[int], list[int]]:
+        """Returns the prompt of an assistant's turn, and the turn with its reasoning, its calls and its end."""
+        reply = split_reply(turn["content"])
+        plain = {**turn, "content": self.as_plain_text(reply.answer if reply.reasoning else turn["content"])}
+        if reasoning := turn.get("reasoning_content") or reply.reasoning:
+            plain["reasoning_content"] = self.as_plain_text(reasoning)
+        prompt, text, is_closed = self.template.turn(earlier, plain)
+        return self.text_tokens(prompt), self.text_tokens(text) + [self.end_of_turn()] * (not is_closed)
+
+    @cached_property
+    def _prompts_end(self) -> int:
+        """The last token of a prompt that has not opened the reply."""
+        return self.prompt_tokens([{"role": "user", "content": "?"}])[-1]
 
     def opened_reasoning(self, prompt: Sequence[int]) -> str:
         """Returns the mark with which the template opened the model's reasoning, if it did."""
@@ -142,9 +151,9 @@ class ChatFormat:
 
         The real history is never rendered again, because templates rewrite it and tokenising it gives other tokens.
         """
-        history = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _PLACEHOLDER}]
+        history = [{"role": "user", "content": "?"}, {"role": "assistant", "content": PLACEHOLDER}]
         plain = [{**reply, "content": self.as_plain_text(reply["content"])} for reply in replies]
-        tokens = self.text_tokens(self._render([*history, *plain]).partition(_PLACEHOLDER)[2])
+        tokens = self.text_tokens(self.template.render([*history, *plain]).partition(PLACEHOLDER)[2])
         end = next((place for place, token in enumerate(tokens) if token in self.stop_ids), None)
         if last_token in self.stop_ids and end is not None and not self.tokenizer.decode(tokens[:end]).strip():
             return tokens[end + 1 :]  # the model has closed its turn itself
@@ -202,24 +211,27 @@ class ChatFormat:
         words = without_reasoning(self._special_text.sub("", message.get("content") or ""))
         return Reply(reasoning.strip(), "\n".join([words, *calls]).strip())
 
-    def _check_calls(self, tools: Sequence[Any]) -> None:
-        """Refuses a template whose calls we cannot read or answer, by having it write one and its result."""
+    def check_calls(self, messages: Sequence[Message]) -> None:
+        """Refuses a template whose calls an environment could not read or answer, by having it write one."""
+        if self._calls_checked or not (tools := annotation_of(messages, "tools")):
+            return
+        self.prompt_tokens(messages)
         self._calls_checked = True
         name, arguments, call_id = "look_up", {"text": "two words"}, "a" * 9
         call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
         question = {"role": "user", "content": "?", "tools": tools}
         try:
             said, called = (
-                self._render([question, {"role": "assistant", **turn}])
-                for turn in ({"content": _PLACEHOLDER}, {"content": "", "tool_calls": [call]})
+                self.template.render([question, {"role": "assistant", **turn}])
+                for turn in ({"content": PLACEHOLDER}, {"content": "", "tool_calls": [call]})
             )
             turn = called[sum(takewhile(bool, map(eq, said, called))) :]  # from where they differ
             if arguments["text"] not in turn:
                 return  # The template writes no calls of its own, so it has no format to compare with.
             tokens = self.text_tokens(turn)
             end = next((place for place, token in enumerate(tokens) if token in self.stop_ids), len(tokens))
-            result = self.reply_tokens(-1, [{"role": "tool", "tool_call_id": call_id, "content": _PLACEHOLDER}])
-            shown = _PLACEHOLDER in self.tokenizer.decode(result)
+            result = self.reply_tokens(-1, [{"role": "tool", "tool_call_id": call_id, "content": PLACEHOLDER}])
+            shown = PLACEHOLDER in self.tokenizer.decode(result)
             if shown and self.sample(tokens[: end + 1], []).tool_calls == [(name, arguments)]:
                 return
         except (UserError, MalformedCall):
@@ -229,24 +241,3 @@ class ChatFormat:
             "GOLF cannot read or answer function calls as this model's chat template writes them. "
             "Give the environment native=False."
         )
-
-    def _render(self, messages: Sequence[Message]) -> str:
-        options = self.template_kwargs
-        if messages and (tools := messages[0].get("tools")):
-            if "tools" not in self.tokenizer.get_chat_template(tools=tools):
-                raise UserError("this model's chat template has no function calling. Set native=False.")
-            if not self._calls_checked:
-                self._check_calls(tools)
-            options = {**options, "tools": tools}
-            messages = [{key: value for key, value in messages[0].items() if key != "tools"}, *messages[1:]]
-        try:
-            return self.tokenizer.apply_chat_template(
-                list(messages), tokenize=False, add_generation_prompt=True, **options
-            )
-        except TemplateError as error:
-            roles = [message["role"] for message in messages]
-            remedy = _WITHOUT_SYSTEM if "system" in roles else "Change the prompt"
-            raise UserError(
-                f"The model's chat template refuses a conversation of {shorten(', '.join(roles), 80)}: {error}. "
-                f"{remedy}, or give another template (actor_rollout_ref.model.custom_chat_template)."
-            ) from None

@@ -119,7 +119,7 @@ class Console:
                 fields.append(f"ungraded {metrics['golf/grader_failures']:.0f}")
             fields.append(f"{metrics['timing_s/step']:.1f}s")
         for name, key in [("loss", "train/loss"), ("grad", "train/grad_norm"), ("validation", "val/loss")]:
-            if key in metrics:  # in a run of `golf sft`
+            if key in metrics:  # in a run that makes no attempts
                 fields.append(f"{name} {'not finite' if metrics[key] is None else format(metrics[key], '.4g')}")
         if self._bar is not None and metrics.keys() & {"golf/attempt_reward", "train/loss"}:
             self._bar.update()
@@ -149,8 +149,8 @@ class _Notes(logging.Handler):
 
 
 @contextmanager
-def quiet_console(log: Path) -> Iterator[Console]:
-    """Sends standard output and error to `log`, and yields a console on the original two."""
+def quiet_console(log: Path, prints_steps: bool = True) -> Iterator[Console]:
+    """Sends standard output and error to `log`, and yields a console on the original two, or on the second alone."""
     with ExitStack() as stack:
         log_file = stack.enter_context(log.open("a"))
         streams = []
@@ -161,7 +161,7 @@ def quiet_console(log: Path) -> Iterator[Console]:
             os.dup2(log_file.fileno(), descriptor)
             stack.callback(os.dup2, streams[-1].fileno(), descriptor)
             stack.callback(_if_possible, stream.flush)
-        console = Console(*streams)
+        console = Console(streams[0 if prints_steps else 1], streams[1])
         logger = logging.getLogger("golf")
         stack.callback(setattr, logger, "handlers", logger.handlers)
         logger.handlers = [_Notes(console)]

@@ -13,8 +13,14 @@ from golf.core.tool_calls import Call, native_calls
 if TYPE_CHECKING:
     from golf.core.chat_format import ChatFormat
 
-#: `role` and `content`. A conversation's first message may also hold `tools`, the schemas for native function calling.
+#: `role` and `content`, with `tool_calls` and `reasoning_content` as chat templates take them.
 Message = dict[str, Any]
+#: What any one message may say of its whole conversation: the schemas of its tools, and the text that opens the reply.
+ANNOTATIONS = ("tools", "prefill")
+
+
+def annotation_of(messages: Sequence[Message], name: str) -> Any:
+    return next((message[name] for message in messages if message.get(name)), None)
 
 
 @dataclass(frozen=True)
@@ -153,10 +159,6 @@ class Sample:
         return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-class ScoreOnly(str):
-    """A critique that only restates the score, because the grader wrote none."""
-
-
 @dataclass(frozen=True)
 class Verdict:
     """A grader's result for one answer: its reward, whether it counts as solved, and written feedback."""
@@ -165,15 +167,15 @@ class Verdict:
     passed: bool
     critique: str
     parts: Mapping[str, float] = field(default_factory=dict)  # each gets a curve of its own
-    fault_at: int | None = (
-        None  # the offset of the first fault in the sample's `text`; its length if more should follow
-    )
+    fault_at: int | None = None  # its first fault's offset in the sample's `text`, or its end if more should follow
     correction: str = ""  # a whole right answer
+    score_only: bool = field(default=False, kw_only=True, compare=False)  # the critique only restates the score
+    provisional: bool = field(default=False, kw_only=True, compare=False)  # the critique stands until a judge's comes
 
     @property
     def feedback(self) -> str:
         """The critique, or nothing if it says no more than the score."""
-        return "" if isinstance(self.critique, ScoreOnly) else self.critique.strip()
+        return "" if self.score_only else self.critique.strip()
 
 
 @dataclass(frozen=True)
@@ -184,7 +186,7 @@ class NoVerdict:
 
 
 class NotApplicable(NoVerdict):
-    """Every reward function returned None. Nothing is broken, but the answer has no score."""
+    """Nothing is broken, but the answer has no score, as when every reward function returns None."""
 
 
 class Unjudgeable(NoVerdict):

@@ -17,6 +17,7 @@ from golf.core.text import shorten
 from golf.core.types import DataRow
 from golf.data import decoding, records, starters
 from golf.data.spreadsheets import read_table
+from golf.data.workbooks import read_workbook
 from golf.data.writing import FORMAT_KEY, FORMAT_VERSION
 
 Records = Iterator[tuple[Any, str]]  # each with its origin; a UserError stands for one that cannot be read
@@ -27,7 +28,7 @@ _BYTES_IN_A_CHARACTER = 4
 # Text packs about 5 to 1, and one repeated byte 1,000 to 1.
 _MAX_EXPANSION, _ALWAYS_UNPACKED_BYTES = 100, 32 * 2**20
 _OBJECT_ON_A_LINE = re.compile(r"\s*\{.*\}\r?\n\s*\{")
-_SOURCES = "a .parquet, .jsonl, .json, .csv or .tsv file, or a hub id such as openai/gsm8k:main:train"
+_SOURCES = "a .parquet, .jsonl, .json, .csv, .tsv or .xlsx file, or a hub id such as openai/gsm8k:main:train"
 
 
 def read_rows(source: str, prompt_column: str = "prompt") -> list[DataRow]:
@@ -73,6 +74,8 @@ def _records(source: str, prompt_column: str) -> Records:
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         if suffix == ".parquet" and not path.is_dir():
             yield from _parquet(path, source)
+        elif suffix == ".xlsx":
+            yield from read_workbook(path, source, records.PROMPT_COLUMNS | {prompt_column})
         elif suffix in (".jsonl", ".ndjson"):
             with _open_text(path, source) as file:
                 yield from _json_lines(file, source)
@@ -142,12 +145,25 @@ def _json(file: IO[str], name: str, prompt_columns: frozenset[str]) -> Records:
             file.seek(0)
             return _json_lines(file, name)
         raise UserError(f"{name}: not valid JSON ({error}). It must hold a list of objects.") from None
+    content = _rows_of_frame(content, prompt_columns) if isinstance(content, dict) and content else content
     if isinstance(content, dict) and not prompt_columns.intersection(map(records.column_name, content)):
         lists = [value for value in content.values() if isinstance(value, list)]
         if len(lists) != 1:
             raise UserError(f"{name}: cannot tell where the rows are. Save them as one list of objects.")
         content = lists[0]
     return _numbered(content if isinstance(content, list) else [content], name)
+
+
+def _rows_of_frame(content: dict[str, Any], prompt_columns: frozenset[str]) -> Any:
+    """Reads what pandas' `to_json` writes by columns, by index or split. Anything else is returned as it is."""
+    if {"columns", "data"} <= content.keys() <= {"columns", "data", "index"}:
+        return [dict(zip(content["columns"], row, strict=False)) for row in content["data"]]
+    if not all(isinstance(part, dict) for part in content.values()):
+        return content
+    if not prompt_columns.intersection(map(records.column_name, content)):
+        return list(content.values())
+    labels = dict.fromkeys(label for column in content.values() for label in column)
+    return [{name: column.get(label) for name, column in content.items()} for label in labels]
 
 
 def _parquet(path: Path, name: str) -> Records:

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from golf.core.errors import UserError
 from golf.core.types import DataRow
-from golf.data import decoding
+from golf.data import conversations, decoding
 
 # LiveCodeBench's largest rows hold tens of megabytes of tests.
 MAX_ROW_CHARACTERS = 512 * 2**20
@@ -15,12 +15,13 @@ MAX_NESTING = 64
 MAX_EMPTY_LINES = 2_000_000  # in a row; a spreadsheet can pad a file with about a million
 
 #: A record with one of these names in it is a header or a row, rather than a title or a wrapper.
-PROMPT_COLUMNS = frozenset({"prompt", "question", "problem", "messages", "question_content"})
+PROMPT_COLUMNS = frozenset({*conversations.PROMPT_COLUMNS, "question_content"})
 #: Columns that hold an object, whose keys may also be columns of their own: `reward_model.ground_truth`.
 SECTIONS = ("reward_model", "extra_info")
 #: How a list of objects begins, in JSON or as Python prints it.
 LIST_OF_OBJECTS = re.compile(r"""\s*\[\s*\{\s*["']""")
 
+_MESSAGE_KEYS = ({"role", "content"}, {"role", "tool_calls"}, {"role", "parts"}, {"from", "value"})
 _FIRST_MESSAGE = re.compile(r"""\s*\[\s*\{\s*["']role["']:\s*["'](system|user)["'],\s*["']content["']""")
 _TEXT_AFTER_A_LIST = re.compile(r"\}\s*\]\s*\S")
 
@@ -39,7 +40,7 @@ def data_row(record: Any, origin: str, prompt_column: str = "prompt") -> DataRow
         column = column_name(name)
         if column in fields:
             raise UserError(f"{origin}: two columns are named `{column}`. Rename or remove one.")
-        is_conversation = column in ("prompt", "messages", prompt_column)
+        is_conversation = column in ("prompt", "messages", "conversations", "conversation", "completion", prompt_column)
         fields[column] = _conversation_in(value, column, origin) if is_conversation else value
     for column in [name for name in fields if "." in name]:
         section, _, key = column.partition(".")
@@ -71,7 +72,7 @@ def _conversation_in(cell: Any, column: str, origin: str) -> Any:
         if _FIRST_MESSAGE.match(cell) and not _TEXT_AFTER_A_LIST.search(cell):
             raise
         return cell
-    are_messages = all(isinstance(item, dict) and {"role", "content"} <= item.keys() for item in items)
+    are_messages = all(isinstance(item, dict) and any(keys <= item.keys() for keys in _MESSAGE_KEYS) for item in items)
     return items if are_messages else cell
 
 

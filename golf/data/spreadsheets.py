@@ -1,15 +1,17 @@
 """Reads CSV and TSV as spreadsheets save them. Cells stay text, so `007` and `1/2` are never converted."""
 
 import csv
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import IO, Any, NamedTuple
 
 from golf.core.errors import UserError
 from golf.data import records
 
+logger = logging.getLogger(__name__)
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_ROWS = 50
 _TITLE_ROWS = 5  # how far below a title its header may stand
@@ -31,6 +33,10 @@ _STRUCTURED_CELL = {
 }
 
 
+class NoHeader(UserError):
+    pass
+
+
 class _Header(NamedTuple):
     number: int
     delimiter: str
@@ -44,37 +50,56 @@ def read_table(file: IO[str], name: str, prompt_columns: frozenset[str]) -> Iter
     """
     csv.field_size_limit(records.MAX_ROW_CHARACTERS)
     header_number, delimiter, header = _find_header(file, name, prompt_columns)
-    titles, named, number = set(), _filled(header), 0
+    titles: set[tuple[str, ...]] = set()
+    named, number = _filled(header), 0
+    total: tuple[Any, str] | None = None  # it waits for the next row to tell what it is
     try:
-        for number, cells in enumerate(_reader(file, name, delimiter, strict=True), 1):
+        for number, cells in enumerate(chain(_reader(file, name, delimiter, strict=True), [[]]), 1):
+            columns = _as_columns(cells)
+            if total and _filled(columns) in (named, (), *titles):
+                logger.warning("%s is left out, as a row of totals.", total[1])
+            elif total:  # more rows follow, so "Total" was a prompt
+                yield total
+            total = None
             if not any(map(str.strip, cells)):
                 continue
-            columns = _as_columns(cells)
             if (filled := _filled(columns)) == named:
                 header = columns  # a second file may order them otherwise
             elif number < header_number:
                 titles.add(filled)
-            elif not (filled in titles or _is_layout(filled, dict(zip(header, columns, strict=False)), prompt_columns)):
-                origin = f"{name}, row {number}"
+            elif filled not in titles and not (len(filled) == 1 and filled[0] in prompt_columns):  # a further title
+                origin, kind = (
+                    f"{name}, row {number}",
+                    _kind_of_total(dict(zip(header, columns, strict=False)), prompt_columns),
+                )
                 try:
-                    yield _record(header, cells, delimiter, origin), origin
+                    record: Any = _record(header, cells, delimiter, origin)
                 except UserError as error:
-                    yield error, origin
+                    record = error
+                if kind == "total":
+                    total = record, origin
+                elif kind:
+                    logger.warning("%s is left out, as a row of totals.", origin)
+                else:
+                    yield record, origin
     except csv.Error as error:
         raise UserError(
             f'{name}, row {number + 1}: {error}. Close each quoted cell, and write a quote inside one as "".'
         ) from None
 
 
-def _is_layout(filled: tuple[str, ...], cells: dict[str, str], prompt_columns: frozenset[str]) -> bool:
-    """Tells a further title that reads `Problem`, or a row of totals."""
-    prompts = {cells.get(column, "").rstrip(":") for column in prompt_columns} - {""}
-    return (len(filled) == 1 and filled[0] in prompt_columns) or (bool(prompts) and prompts <= _TOTALS)
+def _kind_of_total(cells: dict[str, str], prompt_columns: frozenset[str]) -> str:
+    """Returns the label of a row that has one of totals for its prompt, and no words in its other cells."""
+    label = next(filter(None, (cells.get(column, "").rstrip(":") for column in sorted(prompt_columns))), "")
+    has_words = any(re.search(r"[^\W\d_]{4}", cell) for column, cell in cells.items() if column not in prompt_columns)
+    return label if label in _TOTALS and not has_words else ""
 
 
 def _reader(file: IO[str], name: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
     file.seek(0)
-    return csv.reader(records.lines(file, name, marks=delimiter), delimiter=delimiter, strict=strict)
+    return csv.reader(
+        records.lines(file, name, marks=delimiter), delimiter=delimiter, strict=strict, skipinitialspace=True
+    )
 
 
 def _as_columns(cells: list[str]) -> list[str]:
@@ -106,7 +131,7 @@ def _find_header(file: IO[str], name: str, prompt_columns: frozenset[str]) -> _H
                         last = number
                         break
     if not found:
-        raise UserError(
+        raise NoHeader(
             f"{name}: none of the first {_HEADER_SEARCH_ROWS} rows is a header. "
             f"Add one that names the columns, among them one of: {', '.join(sorted(prompt_columns))}."
         )

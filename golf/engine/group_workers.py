@@ -15,7 +15,7 @@ from golf.judging.refiner import Refiner
 from golf.method.algorithm import Algorithm, run_group
 from golf.method.records import Group
 from golf.method.rollouts import Rollouts, RolloutSettings
-from golf.registry.task_set import TaskSet
+from golf.tasks.task_set import TaskSet
 
 _SECONDS_TO_CLOSE = 30
 

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def train(plan: Plan, report: Callable[[Path], None] = lambda _: None) -> None:
+def train(plan: Plan, report: Callable[[Path], None] = lambda _: None, prints_steps: bool = True) -> None:
     """Trains, or resumes. `report` gets the run's folder when the run ends or is stopped."""
     config = plan.run.config
     if config.actor_rollout_ref.rollout.name == "vllm" and not importlib.util.find_spec("vllm"):
@@ -48,14 +48,14 @@ def train(plan: Plan, report: Callable[[Path], None] = lambda _: None) -> None:
     folder = RunFolder(config.trainer.default_local_dir)
     with folder.locked():
         try:
-            _train_in(folder, plan, report)
+            _train_in(folder, plan, report, prints_steps)
         except (UserError, GraderDown):
             raise
         except Exception as error:
             raise _explained(error, folder, config.trainer.resume_mode) from None
 
 
-def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None]) -> None:
+def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None], prints_steps: bool) -> None:
     settings = plan.run.config.trainer
     identity = identity_of(plan)
     checkpoint, step = _where_to_start(settings, folder, identity)
@@ -67,7 +67,7 @@ def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None]) -> 
         return
     if not settings.val_only:
         folder.start(step, identity, settings.resume_mode)
-    with quiet_console(folder.log) as console, console.naming_stalls(settings.stall_seconds):
+    with quiet_console(folder.log, prints_steps) as console, console.naming_stalls(settings.stall_seconds):
         with started_trainer(plan, folder, console, checkpoint, step) as trainer, stop_signals(console) as stop:
             trainer.fit(stop.requested)
         if not settings.val_only:

@@ -7,6 +7,7 @@ its own.
 import math
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 from unittest.mock import patch
 
@@ -21,7 +22,7 @@ from verl.workers.rollout.replica import RolloutReplica, RolloutReplicaRegistry
 
 from golf.engine.local_server import LocalServer
 
-NAMES = ("golf", "golf_cpu")  # for `rollout.name`; they mean the same
+NAME = "golf"  # for `rollout.name`
 
 
 class LocalReplica(RolloutReplica):
@@ -50,18 +51,19 @@ class StandaloneWorker(CheckpointEngineWorker):
 
 
 class LocalAdapter(BaseRollout):
-    def __init__(self, *args: Any, **kwargs: Any):
-        super().__init__(*args, **kwargs)
+    @cached_property
+    def server(self) -> LocalServer | None:
+        """It starts with the first weights that it gets, so a run that samples nothing loads no second model."""
         _replica, *place = self.device_mesh.get_coordinate()
         colocated = self.config.checkpoint_engine.backend == "naive"
-        self.server = None if any(place) or not colocated else LocalServer(self.model_config, self.config)
+        return None if any(place) or not colocated else LocalServer(self.model_config, self.config)
 
     async def resume(self, tags: list[str]) -> None:
         pass
 
     async def release(self) -> None:
         """Frees the sampler's weights for the update. Under LoRA they are kept, since only adapters come again."""
-        if self.server:
+        if "server" in vars(self) and self.server:
             if not (self.model_config.lora_rank or self.model_config.lora_adapter_path):
                 self.server.decoder.drop_weights()
             self.server.decoder.offload()
@@ -117,6 +119,5 @@ def _adapters(weights: dict[str, Any], peft_config: dict[str, Any]) -> dict[str,
 
 
 def register() -> None:
-    for name in NAMES:
-        RolloutReplicaRegistry.register(name, lambda: LocalReplica)
-        _ROLLOUT_REGISTRY[name, "async"] = f"{__name__}.LocalAdapter"  # verl has no function for this one
+    RolloutReplicaRegistry.register(NAME, lambda: LocalReplica)
+    _ROLLOUT_REGISTRY[NAME, "async"] = f"{__name__}.LocalAdapter"  # verl has no function for this one

@@ -30,6 +30,10 @@ from golf.run.wandb_run import same_wandb_run
 logger = logging.getLogger(__name__)
 _SHOWN_CAUSES = 10
 _KEPT_REPLIES = 64  # of a validation, for the report
+_OF_ATTEMPTS = (
+    *("golf/attempt_reward", "golf/refinement_reward", "golf/reward/", "golf/turns", "actor/entropy", "rollout_corr/"),
+    *("golf/all_fail_share", "golf/rescued_share", "golf/truncated_share"),
+)
 _SOURCES_OF_A_GRADIENT = {  # each feeds those below it, so the first that is not finite is the cause
     "critic/score/mean": "a reward",
     "critic/values/mean": "a value",
@@ -121,6 +125,12 @@ def verl_metrics(entries: Sequence[Entry], timing: dict[str, float], ranks: int,
         **compute_timing_metrics(batch, timing),
         **compute_throughout_metrics(batch, timing, ranks),
     }
+
+
+def loss_metrics(metrics: Mapping[str, float]) -> dict[str, float]:
+    """Keeps what holds for a run whose answers come from its data, and names its loss as verl's SFT trainer does."""
+    kept = {name: value for name, value in metrics.items() if not name.startswith(_OF_ATTEMPTS)}
+    return kept | {"train/loss": metrics.get("actor/loss", 0.0), "train/grad_norm": metrics["actor/grad_norm"]}
 
 
 def validation_summary(groups: Sequence[Group]) -> dict[str, float]:

@@ -19,6 +19,7 @@ from verl.trainer.ppo.utils import Role
 from verl.trainer.ppo.v1.trainer_sync import PPOTrainerSync
 from verl.utils.debug import simple_timer
 
+from golf.config.checks import uses_own_sampler
 from golf.config.rollouts import training_settings, validation_settings
 from golf.core import durable
 from golf.core.console import Console
@@ -29,7 +30,7 @@ from golf.engine import local_rollout
 from golf.engine.entries import entries_of
 from golf.engine.group_workers import GroupWorkers
 from golf.engine.ranks import Ranks
-from golf.engine.reporting import Reporter, cpu_seconds, validation_summary, verl_metrics
+from golf.engine.reporting import Reporter, cpu_seconds, loss_metrics, validation_summary, verl_metrics
 from golf.engine.rollout_sampler import LocalServerSampler, RolloutSampler, VllmServerSampler
 from golf.engine.step_bound import StepBound
 from golf.engine.stopping import how_to_resume
@@ -80,8 +81,7 @@ class GolfTrainer(PPOTrainerSync):
         local_rollout.register()
 
     def init(self) -> None:
-        own_servers = self.config.actor_rollout_ref.rollout.name in local_rollout.NAMES
-        with local_rollout.balancing_several_only() if own_servers else nullcontext():
+        with local_rollout.balancing_several_only() if uses_own_sampler(self.config) else nullcontext():
             super().init()
 
     def fit(self, stop_requested: Callable[[], bool] = lambda: False) -> None:
@@ -133,6 +133,8 @@ class GolfTrainer(PPOTrainerSync):
             metrics = batch.metrics | self.updater.update(entries, step, batch.learning_rate_scale)
             self.global_steps, self._rollouts = step, self._rollouts + metrics["golf/rollouts"]
             self.reporter.training_groups(batch)
+        if not self.plan.samples_attempts:  # rewards and lengths would describe the data, and not the model
+            metrics, entries = loss_metrics(metrics), []
         metrics |= verl_metrics(entries, self.timing_raw, self._get_n_gpus_for_throughput(), self.use_critic)
         return metrics | {
             "golf/tokens": metrics["golf/generated_tokens"] + metrics["golf/context_tokens"],
@@ -168,6 +170,10 @@ class GolfTrainer(PPOTrainerSync):
         return Batch.of(groups, step, version, self.algorithm.learning_rate_scale, dumped)
 
     def validate(self) -> dict[str, float]:
+        if self.algorithm.validates_by_loss:
+            with self._stage("testing"):
+                groups = self.rollout(self.algorithm, self.plan.validation.problems, training_settings(self.config, 1))
+                return {"val/loss": self.updater.mean_surprise(entries_of([group.rows for group in groups]))}
         with self._stage("testing"):
             groups = self.rollout(Grpo(), self.plan.validation.problems, validation_settings(self.config))
         self.reporter.validation_groups(self.global_steps, groups)
@@ -202,9 +208,10 @@ class GolfTrainer(PPOTrainerSync):
             (checkpoint / f"{name}.json").write_text(json.dumps(state))
 
     def _keep_if_best(self, metrics: dict[str, Any]) -> None:
-        if (score := metrics["golf/val_reward"]) <= self.folder.best_record()["score"]:
+        score = -metrics["val/loss"] if self.algorithm.validates_by_loss else metrics["golf/val_reward"]
+        if not score > self.folder.best_record()["score"]:
             return
-        if metrics["golf/val_incomplete"]:
+        if metrics.get("golf/val_incomplete"):
             logger.warning("this validation left answers ungraded, so its score cannot choose best/")
             return
         with self._stage("save_checkpoint"), self.folder.new_best(self.global_steps, score) as path:
@@ -258,10 +265,10 @@ class GolfTrainer(PPOTrainerSync):
         self._asleep = True
 
     def _wake(self) -> None:
-        if self._asleep:
+        if self._asleep and not self.algorithm.validates_by_loss:  # such an algorithm samples nothing
             with self._stage("update_weights"):
                 self._send_weights()
-        self._asleep = False
+            self._asleep = False
 
     def _send_weights(self) -> None:
         self.checkpoint_manager.update_weights(self.global_steps)
@@ -356,7 +363,7 @@ class GolfTrainer(PPOTrainerSync):
 
     def _sampler(self) -> RolloutSampler:
         servers, shared_prefill = self._servers, self.config.speedups.shared_prefill
-        if self.config.actor_rollout_ref.rollout.name not in local_rollout.NAMES:
+        if not uses_own_sampler(self.config):
             return VllmServerSampler(self.get_llm_client(), self.plan.chat, shared_prefill)
         if len(servers.server_handles) > 1:
             return LocalServerSampler(servers.get_client(), self.plan.chat, shared_prefill)

@@ -118,6 +118,11 @@ class Updater:
             "golf/context_tokens": sum(len(entry.row.tokens) * len(entry.row.contexts) for entry in trained),
         }
 
+    def mean_surprise(self, entries: Sequence[Entry]) -> float:
+        """Returns the negative log-prob of a trained token, on average."""
+        pairs = zip(self._log_probs_now(entries), entries, strict=True)
+        return -sum(float(log_probs @ entry.columns["response_mask"]) for log_probs, entry in pairs) / _tokens(entries)
+
     def _before_the_step(self, entries: Sequence[Entry]) -> Sequence[np.ndarray]:
         """The sampler's log-probs spare a pass, where they are the whole distribution's under the present weights."""
         rollout = self._rollout

@@ -21,7 +21,6 @@ from golf.config.compose import RunConfig
 from golf.config.overrides import unknown_key
 from golf.core.errors import UserError
 from golf.core.settings import escaped
-from golf.engine import local_rollout
 from golf.plan.model_config import logit_setting
 from golf.plan.model_shape import model_shape
 from golf.plan.plan import Plan
@@ -74,7 +73,7 @@ def finish(plan: Plan) -> None:
         config.speedups.reuse_log_probs = False  # the training pass would not give the old policy's log-probs
     if config.speedups.fused_optimizer and actor.strategy == "fsdp2" and _is_torch_adamw(actor.optim):
         actor.optim.override_optimizer_config = {"fused": True, **(actor.optim.override_optimizer_config or {})}
-    if config.hardware == "cpu" and config.actor_rollout_ref.rollout.name in local_rollout.NAMES:
+    if config.hardware == "cpu" and uses_own_sampler(config):
         config.actor_rollout_ref.rollout.dtype = "bfloat16" if config.precision == "mixed" else "float32"
     if config.hardware == "cpu" and config.precision == "mixed":
         for engine in (actor.fsdp_config, config.actor_rollout_ref.ref.fsdp_config, config.critic.fsdp):

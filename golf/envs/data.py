@@ -9,10 +9,12 @@ from typing import Any
 from golf.core.errors import UserError
 from golf.core.text import shorten
 from golf.core.types import DataRow, Message
+from golf.data.cells import is_missing
+from golf.data.conversations import SYSTEM_COLUMNS, with_system_text
 from golf.data.reading import read_rows
 from golf.tasks.math.final_answer import last_box
 from golf.tasks.math.rows import reference_of
-from golf.tasks.rows import SYSTEM_COLUMNS, ground_truth_of, is_missing, messages_of, with_context
+from golf.tasks.rows import ground_truth_of, messages_of
 
 #: Where each known name lies on the Hugging Face Hub.
 KNOWN_DATASETS = {
@@ -85,7 +87,7 @@ def with_prompt(row: DataRow, system_prompt: str | None, few_shot: Sequence[Mess
     # The row's system text is added to the environment's, which may explain its tools.
     messages = messages_of(DataRow({key: fields[key] for key in fields if key not in SYSTEM_COLUMNS}, row.origin))
     prefix = prompt_prefix(system_prompt, few_shot) if len(messages) == 1 else []
-    added: dict[str, Any] = {"prompt": with_context(row, prefix + messages)}
+    added: dict[str, Any] = {"prompt": with_system_text(row, prefix + messages)}
     answer = ground_truth_of(row, ("ground_truth", "answer", "final_answer", "solution"))
     if isinstance(answer, str) and (_GSM8K_ENDING.search(answer[-100:]) or last_box(answer)):
         added["solution"], answer = fields.get("solution") or answer, reference_of(row)

@@ -61,7 +61,10 @@ async def rollout_episodes(
     """
     first = replace(sampling, max_tokens=min(sampling.max_tokens, rules.turn_tokens))
     affinity = str(sampling.seed)
-    prompt = sampler.chat.prompt_tokens(messages) if isinstance(sampler, TokenSampler) else []
+    prompt: list[int] = []
+    if isinstance(sampler, TokenSampler):
+        sampler.chat.check_calls(messages)
+        prompt = sampler.chat.prompt_tokens(messages)
     first_turns: Sequence[Sample | None]
     if rules.opens_late:
         messages, first_turns = [*messages, _READY], [None] * n

@@ -15,7 +15,18 @@ from typing import Any
 
 from golf.core.errors import UserError
 from golf.core.text import shorten
-from golf.core.types import DataRow, Grade, Message, NoVerdict, Problem, Sample, Sampler, Sampling, Verdict
+from golf.core.types import (
+    DataRow,
+    Grade,
+    Message,
+    NoVerdict,
+    Problem,
+    Sample,
+    Sampler,
+    Sampling,
+    Verdict,
+    annotation_of,
+)
 from golf.core.user_code import pickle_by_value
 from golf.envs import worker
 from golf.envs.base import Environment, TurnTakingEnv, check_environment
@@ -92,6 +103,8 @@ class EnvironmentTask(Task):
             messages[0]["tools"] = list(schemas)
         source = self.name if self._mixed else data_source_of(row, self.name)
         multi_turn = isinstance(environment, TurnTakingEnv)
+        if multi_turn and annotation_of(messages, "prefill"):
+            raise UserError(f"{row.origin}: the prompt opens the reply, which an environment with turns cannot take.")
         problem = Problem(self.key, source, messages, row.fields.get("answer"), row, multi_turn)
         for reward in self._rewards:
             reward.check_columns(problem)

@@ -16,9 +16,9 @@ from golf.evaluation.job import EvalJob, EvalOptions
 from golf.evaluation.responses import grade_rows
 from golf.evaluation.runner import EvalRunner, ProblemResult, file_name
 from golf.evaluation.summary import Metrics, by_source, gain, summarise
-from golf.registry.task_set import TaskSet
 from golf.sampling.store import FORMAT_VERSION, digest
 from golf.tasks.math.settings import MathSettings
+from golf.tasks.task_set import TaskSet
 
 logger = logging.getLogger(__name__)
 

@@ -7,19 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import golf.config
-from golf.config.methods import SHARED_DEFAULTS
 from golf.core.errors import UserError
 from golf.core.settings import merge, read_yaml, select
 from golf.core.types import DataRow, Sampling
 from golf.data.records import column_name
 from golf.evaluation.benchmarks import Dataset, load_dataset
-from golf.evaluation.groups import GroupRunner, refinement_method
+from golf.evaluation.groups import SHARED_DEFAULTS, GroupRunner, refinement_method
 from golf.evaluation.job import EvalJob, EvalOptions
 from golf.evaluation.overrides import Overrides
 from golf.evaluation.sources import ModelSource
-from golf.registry.task_set import TaskSet
 from golf.run.trust import require_chosen
 from golf.tasks.custom.settings import CustomSettings
+from golf.tasks.task_set import TaskSet
 
 logger = logging.getLogger(__name__)
 

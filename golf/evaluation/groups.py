@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from golf.config.methods import SHARED_DEFAULTS
 from golf.core.chat_format import ChatFormat
 from golf.core.seeds import derive_seed
 from golf.core.settings import build_settings, unknown_setting
@@ -18,6 +17,11 @@ from golf.sampling.store import Record
 from golf.tasks.base import Task
 
 ROUNDS = ("attempts", "refinements", "second_try")
+SHARED_DEFAULTS = (
+    vars(Golf())
+    | dict.fromkeys(["refine_below", "first_attempts", "wave", "targets"])
+    | {"name": "golf", "refine": True}
+)
 _LATER = ("show_reasoning", "accept_copies", "max_repairs", "repair_temperature")
 
 
@@ -63,8 +67,9 @@ def refinement_method(values: Mapping[str, Any], wanted: bool) -> Golf | None:
         raise unknown_setting(f"method.{min(unknown)}", (f"method.{name}" for name in SHARED_DEFAULTS))
     if not wanted:
         return None
+    values = {**values, "injection": "always"} if values.get("injection") == "reserved" else values
     method = build_settings(Golf, {key: (SHARED_DEFAULTS | dict(values))[key] for key in asdict(Golf())}, "method")
-    injection = "always" if method.injection == "reserved" else method.injection
+    injection = method.injection
     whole: Any = {"refine_when": "any_failed", "max_refinements": None, "selection": "random", "injection": injection}
     return replace(method, **whole, scaffolds_per_group=max(method.scaffolds_per_group, 1))
 

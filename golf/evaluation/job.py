@@ -17,13 +17,13 @@ from golf.evaluation.groups import GroupRunner
 from golf.evaluation.overrides import Overrides
 from golf.evaluation.sources import ModelSource
 from golf.judging.settings import JudgeSettings
-from golf.registry.task_set import TaskSet
 from golf.run import fingerprints
 from golf.sampling.connection import Address
 from golf.sampling.retrying import PATIENCE
 from golf.sampling.settings import USUAL_TOKENS
 from golf.tasks.rows import check_prompt_length
 from golf.tasks.settings import SPEED_SETTINGS
+from golf.tasks.task_set import TaskSet
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class EvalJob:
             return messages
         system = [{"role": "system", "content": text}] if text else []
         conversation = [*system, *(turn for turn in messages if turn["role"] != "system")]
-        if tools := messages[0].get("tools"):
+        if tools := messages[0].get("tools"):  # an environment keeps them there
             conversation[0] = {**conversation[0], "tools": tools}
         return conversation
 
@@ -161,6 +161,9 @@ def _restate_as_format_1(graders: dict[str, Any]) -> None:
     for name in ("weights", "prompt_template", "system_prompt", "tokenizer"):
         if not graders["custom"][name]:
             del graders["custom"][name]
+    for section, name in [(graders["math"], "last_number"), (graders["reference"]["bleu"], "as_published")]:
+        if not section[name]:
+            del section[name]
     judge = graders["judge"]
     for section in (judge, graders["reference"]["collect"]):
         del section["patience"]

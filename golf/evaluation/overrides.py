@@ -8,9 +8,9 @@ from golf.core.errors import UserError
 from golf.core.settings import Override, merge, names_a_path, nest, parse_overrides
 from golf.core.types import DataRow
 from golf.data.reading import read_rows
-from golf.registry.task_set import TaskSet
 from golf.sampling.local import load_model
 from golf.tasks.settings import TaskSettings, environment_setting, task_settings
+from golf.tasks.task_set import TaskSet
 
 if TYPE_CHECKING:
     from golf.envs.task import WeightedEnv

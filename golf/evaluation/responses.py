@@ -9,8 +9,9 @@ from golf.core.concurrency import cancel_all
 from golf.core.errors import GraderDown, UserError
 from golf.core.text import shorten
 from golf.core.types import DataRow, Grade, NoVerdict, Problem, Sample, StopReason
-from golf.registry.task_set import TaskSet
-from golf.tasks.rows import is_missing
+from golf.data.cells import is_missing
+from golf.tasks.base import with_prefill
+from golf.tasks.task_set import TaskSet
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ async def grade_rows(tasks: TaskSet, rows: Sequence[DataRow]) -> AsyncGenerator[
 
 async def _graded(tasks: TaskSet, problem: Problem, sample: Sample) -> tuple[Problem, Sample, Grade]:
     try:
-        return problem, sample, (await tasks.task_of(problem).grade(problem, [sample]))[0]
+        return problem, sample, (await with_prefill(tasks.task_of(problem).grade, problem, [sample]))[0]
     except GraderDown as error:
         return problem, sample, NoVerdict(str(error))
 

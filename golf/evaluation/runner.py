@@ -20,7 +20,7 @@ from golf.evaluation.models import Model, open_model
 from golf.evaluation.token_counts import CountingTask, counting_format
 from golf.sampling.connection import EndpointDown, RequestFailed
 from golf.sampling.store import FORMAT_VERSION, Record, RecordFile, digest
-from golf.tasks.base import Task
+from golf.tasks.base import Task, with_prefill
 from golf.tasks.trl_arguments import UNKNOWN_TOKENS
 
 logger = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ class EvalRunner(AsyncExitStack):
         attempts = record["attempts"]
         due = {place: answer for place, answer in enumerate(attempts) if answer["score"] is None or not reuse}
         samples = [Sample(recorded_text(one), StopReason(one["stop"]), range(one["tokens"])) for one in due.values()]
-        grades = await self.job.tasks.task_of(problem).grade(problem, samples) if due else []
+        grades = await with_prefill(self.job.tasks.task_of(problem).grade, problem, samples) if due else []
         fresh = dict(zip(due, record_of(problem, samples, grades)["attempts"], strict=True))
         if (
             any(UNKNOWN_TOKENS in answer.get("error", "") for answer in fresh.values())

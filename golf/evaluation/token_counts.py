@@ -17,7 +17,9 @@ class _RoughTokenizer:
     added_tokens_decoder: Any = MappingProxyType({})
 
     def apply_chat_template(self, messages: Sequence[Message], **_: Any) -> str:
-        return "".join(f"{message['role']}\n{message['content']}\n" for message in messages)
+        return "".join(
+            f"{message['role']}\n{message['content']}{message.get('tool_calls', '')}\n" for message in messages
+        )
 
     def get_chat_template(self, **_: Any) -> str:
         return "tools"  # whether the model takes them is for its server to say

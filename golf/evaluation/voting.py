@@ -26,9 +26,7 @@ async def vote(
         return float(right > 0)
     reference = Reference.of(problem.ground_truth, problem.messages[-1]["content"])
     wrong = Counter(
-        reference.answer_in(sample.answer, truncated=sample.truncated, require_box=settings.require_box)
-        for sample, passed in answers
-        if not passed
+        reference.answer_in(sample.answer, sample.truncated, settings) for sample, passed in answers if not passed
     )
     try:
         counts = await _merged([(answer, count) for answer, count in wrong.most_common() if answer], pool)

@@ -65,6 +65,11 @@ class Algorithm(ABC):
         return True
 
     @property
+    def validates_by_loss(self) -> bool:
+        """Whether validation measures the loss of its own rows, in place of grading the model's answers."""
+        return False
+
+    @property
     def teacher_decay(self) -> float | None:
         """Which weights score the rows' contexts: with None the old policy's, or else a moving average of them.
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import ClassVar, cast
 
 from golf.compute.losses import POLICY, SHAPINGS
 from golf.core.concurrency import finish_all
@@ -29,10 +29,11 @@ class Injecting(Imitating):
     shaping_constant: float = 0.1  # of `saturating`
     shaping_exponent: float = 0.5  # of `pow`
     scaffold_weight: float = 1.0
+    _INJECTIONS: ClassVar[tuple[str, ...]] = ("adaptive", "hybrid", "always", "margin")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_choice("injection", "adaptive", "hybrid", "always", "margin", "reserved")
+        self._require_choice("injection", *self._INJECTIONS)
         self._require_choice("selection", "random", "best", "likeliest")
         self._require_choice("ratio", "probability", "importance")
         self._require_choice("shaping", *SHAPINGS, "ppo")
@@ -130,6 +131,8 @@ class Injecting(Imitating):
             mask=scaffold.mask,
             loss=loss,
             weight=self.scaffold_weight,
+            origin=scaffold.origin,
+            source=scaffold.source,
             contexts={"behaviour": sampled_under}
             if sampled_under and self.ratio == "importance" and loss != POLICY
             else {},

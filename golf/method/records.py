@@ -11,12 +11,19 @@ from golf.core.types import (
     NoVerdict,
     Problem,
     Sample,
-    ScoreOnly,
     Tone,
     Unjudgeable,
     Verdict,
 )
-from golf.tasks.critiquing import Provisional
+
+#: Who can have written a row, and who accepted it for training.
+ORIGINS = {
+    **dict.fromkeys(("attempt", "refinement", "repair", "refiner", "correction", "teacher", "rewrite"), "the grader"),
+    **dict.fromkeys(("log", "user_correction"), "a user"),
+    "demonstration": "the data",
+    "rehearsal": "nobody: it is the first model's own reply, kept against forgetting",
+    "algorithm": "the algorithm",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Row:
     #: Other prompts, by name. The loss gets the old policy's log-probs of `tokens` under each.
     contexts: Mapping[str, Sequence[int]] = field(default_factory=dict)
     round: int = 0  # verl's advantage estimators compare a problem's rows within each round
+    origin: str = "algorithm"  # who wrote its tokens: a key of ORIGINS
+    source: int | None = None  # its answer's index among those of that origin
 
     @property
     def off_policy(self) -> bool:
@@ -48,6 +57,7 @@ class Round:
     prompt: Sequence[int]  # the tokens of `messages`
     samples: Sequence[Sample]
     grades: Sequence[Grade]
+    origin: str = "attempt"
 
     def joined(self, more: "Round") -> "Round":
         return replace(self, samples=[*self.samples, *more.samples], grades=[*self.grades, *more.grades])
@@ -59,7 +69,7 @@ class Round:
         An answer that itself made the grader fail stands here with the lowest score, and 0 at most.
         """
         lowest = min([0.0, *(grade.score for grade in self.grades if isinstance(grade, Verdict))])
-        last = Verdict(lowest, False, ScoreOnly("The answer could not be graded."))
+        last = Verdict(lowest, False, "The answer could not be graded.", score_only=True)
         ranked = (last if isinstance(grade, Unjudgeable) else grade for grade in self.grades)
         return {index: grade for index, grade in enumerate(ranked) if isinstance(grade, Verdict)}
 
@@ -83,12 +93,15 @@ class Round:
     @property
     def owed(self) -> list[int]:
         """The answers whose critiques a model has yet to write."""
-        return [index for index, verdict in self.verdicts.items() if isinstance(verdict.critique, Provisional)]
+        return [index for index, verdict in self.verdicts.items() if verdict.provisional]
 
     def row(self, index: int) -> Row:
         """Returns a graded sample as a row with the policy loss, and no advantage yet."""
         sample = self.samples[index]
-        return Row(self.prompt, sample.tokens, self.verdicts[index].score, 0.0, sample.log_probs, sample.mask)
+        score = self.verdicts[index].score
+        return Row(
+            self.prompt, sample.tokens, score, 0.0, sample.log_probs, sample.mask, origin=self.origin, source=index
+        )
 
     def rows(self) -> list[Row]:
         return [self.row(index) for index in self.verdicts]

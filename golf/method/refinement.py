@@ -13,7 +13,6 @@ from golf.judging.judge import MAX_CRITIQUE_CHARACTERS
 from golf.method.records import Group, Round
 from golf.method.rollouts import Rollouts
 from golf.method.targets import Imitating
-from golf.tasks.critiquing import Provisional
 
 OPENING = "Here are earlier attempts at this, with feedback."
 _NO_ANSWER = "(It gave no answer after its reasoning.)"
@@ -67,7 +66,7 @@ class Refining(Imitating):
             grades = list(group.attempts.grades)
             for index in group.attempts.owed:
                 verdict = group.attempts.verdicts[index]
-                grades[index] = replace(verdict, critique=Provisional(verdict.critique + _LONGEST_CRITIQUE))
+                grades[index] = replace(verdict, critique=verdict.critique + _LONGEST_CRITIQUE)
             sure = self._owed_and_shown(replace(group.attempts, grades=grades), rollouts)
             if not (attempts := await rollouts.with_critiques(group.attempts, sure or owed[:1])):
                 return False
@@ -114,13 +113,6 @@ class _Entry(NamedTuple):
     critique: str
 
 
-def refinement_messages(
-    settings: Refining, attempts: Round, request: str, chat: ChatFormat, max_tokens: int, multi_turn: bool = False
-) -> list[Message] | None:
-    """Shows the attempts shortest first while they fit. Returns None if not even an excerpt of one does."""
-    return _fit(settings, attempts, [*_entries(settings, attempts)], request, chat, max_tokens, multi_turn)[0]
-
-
 def _fit(
     settings: Refining,
     attempts: Round,
@@ -130,7 +122,7 @@ def _fit(
     max_tokens: int,
     multi_turn: bool,
 ) -> tuple[list[Message] | None, int]:
-    """Returns the prompt, and how many of the entries it shows."""
+    """Shows the attempts shortest first while they fit. Returns the prompt, or None, and how many it shows."""
     # An environment would take a dialogue for moves of the new episode, and templates may need the roles to alternate.
     as_dialogue = settings.layout == "dialogue" and not multi_turn and attempts.messages[-1]["role"] != "assistant"
 

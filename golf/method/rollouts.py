@@ -16,7 +16,7 @@ from golf.core.types import Grade, GuidedSampling, Message, Problem, Sample, Sam
 from golf.judging.refiner import Refiner
 from golf.method.records import Round, Row
 from golf.method.replay import Replay
-from golf.tasks.base import Task
+from golf.tasks.base import Task, with_prefill
 from golf.tasks.critiquing import CritiquingTask
 
 
@@ -95,7 +95,7 @@ class Rollouts:
         end, messages = self.chat.end_of_turn(), self.problem.messages
         prompt = self.chat.prompt_tokens(messages)
         samples = [self.chat.sample([*self.chat.answer_tokens(text, prompt), end], [], (), prompt) for text in texts]
-        return Round(messages, prompt, samples, await self._grades(samples))
+        return Round(messages, prompt, samples, await self._grades(samples), origin="teacher")
 
     async def with_critiques(self, answers: Round, indices: Iterable[int]) -> Round | None:
         """Has the judge write those of these answers' critiques that it owes. Returns None if a call fails."""
@@ -106,7 +106,8 @@ class Rollouts:
             return None
         written, grades = dict(zip(asked, map(str, texts), strict=True)), list(answers.grades)
         for index, (answer, verdict) in owed.items():  # equal answers share a call
-            grades[index] = replace(verdict, critique=written.get(answer, verdict.critique))
+            if answer in written:
+                grades[index] = replace(verdict, critique=written[answer], provisional=False, score_only=False)
         return replace(answers, grades=grades)
 
     async def ask_refiner(self, messages: Sequence[Message]) -> Round | None:
@@ -140,13 +141,16 @@ class Rollouts:
         return replace(self.settings.sampling, seed=derive_seed(self.seed, *name))
 
     async def _graded(self, messages: Sequence[Message], samples: Sequence[Sample]) -> Round:
-        self.drawn.append(Round(messages, self.chat.prompt_tokens(messages), samples, await self._grades(samples)))
+        origin = "attempt" if messages == self.problem.messages else "refinement"
+        self.drawn.append(
+            Round(messages, self.chat.prompt_tokens(messages), samples, await self._grades(samples), origin)
+        )
         return self.drawn[-1]
 
     async def _grades(self, samples: Sequence[Sample]) -> list[Grade]:
-        if self.settings.critiques_on_demand and isinstance(self.task, CritiquingTask):
-            return await self.task.grade_only(self.problem, samples)
-        return await self.task.grade(self.problem, samples)
+        on_demand = self.settings.critiques_on_demand and isinstance(self.task, CritiquingTask)
+        grade = cast(CritiquingTask, self.task).grade_only if on_demand else self.task.grade
+        return await with_prefill(grade, self.problem, samples)
 
     async def _critique(self, answers: Round, index: int) -> str | None:
         assert isinstance(self.task, CritiquingTask)

@@ -48,8 +48,8 @@ class Imitating(Algorithm):
         text, tokens = sample.text, sample.tokens
         if origin in ("refinement", "refiner") and not sample.messages:  # episodes stay whole
             text = rollouts.task.scaffold_text(text)
-        elif origin in ("log", "rewrite", "correction") and not sample.reasoning:
-            text = text.strip()  # with and without a leading space, one answer would be two
+        elif origin in ("log", "rewrite", "correction") and sample.answer != sample.answer.strip():
+            text = sample.answer.strip()  # with and without a leading space, one answer would be two
         if text != sample.text:
             tokens = [*chat.answer_tokens(text, group.attempts.prompt), tokens[-1]]  # it ends as it did
         if origin != "log" and (sample.truncated or len(tokens) > rollouts.settings.sampling.max_tokens):
@@ -67,7 +67,15 @@ class Imitating(Algorithm):
 
 def imitation(target: Scaffold, group: Group) -> Row:
     """Returns the row that raises a target's likelihood under the problem's own prompt."""
-    return Row(group.attempts.prompt, target.tokens, target.score, mask=target.mask, loss="likelihood")
+    return Row(
+        group.attempts.prompt,
+        target.tokens,
+        target.score,
+        mask=target.mask,
+        loss="likelihood",
+        origin=target.origin,
+        source=target.source,
+    )
 
 
 def _repeats_critique(sample: Sample, group: Group, rollouts: Rollouts) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from omegaconf import DictConfig
 
+from golf.config.checks import longest_row
 from golf.config.hardware import on_cards
 from golf.config.legacy import R
 from golf.core.errors import UserError
@@ -41,7 +42,7 @@ def check_context(config: DictConfig, model_config: ModelConfig) -> int | None:
     data, rollout, model = config.data, config.actor_rollout_ref.rollout, config.actor_rollout_ref.model
     limits = _vllm_limits(config, model_config) if rollout.name == "vllm" else [(context_length(model_config), "")]
     limit, way_to_raise = min(((size, way) for size, way in limits if size), default=(0, ""))
-    longest, served = data.max_prompt_length + data.max_response_length, rollout.max_model_len or 0
+    longest, served = longest_row(config), rollout.max_model_len or 0
     if not limit or max(longest, served) <= limit:
         return limit or None
 

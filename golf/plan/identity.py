@@ -46,7 +46,7 @@ def identity_of(plan: "Plan") -> Identity:
         "the model's weights": fingerprints.of_model(config.actor_rollout_ref.model.path),
         CODE: fingerprints.of_code(code),
         DATA_FILES: fingerprints.of_files(sources) if DATA_FILES in files else None,
-        ROWS[0]: f"{len(train)} prompts ({prompts})",
+        ROWS[0]: plan.train.digest or f"{len(train)} prompts ({prompts})",
         ROWS[1]: fingerprints.of_values(map(_columns, train)),
     }
     if validation and not config.trainer.val_only:  # the best model's score holds for these rows alone

@@ -11,11 +11,10 @@ from golf.core.errors import UserError
 from golf.core.types import DataRow, LoggedReply, Problem
 from golf.data.reading import stream_rows
 from golf.plan.feedback_log import FeedbackLog, LoggedProblems
-from golf.plan.prompts import renamed_columns, with_usual_columns, within_limit
-from golf.registry.task_set import TaskSet
-from golf.tasks.feedback.exchanges import FEEDBACK_COLUMNS, exchanges_of, no_reply
+from golf.plan.prompts import with_usual_columns, within_limit
+from golf.tasks.feedback.exchanges import exchanges_of, no_reply
 from golf.tasks.feedback.task import bare_problem
-from golf.tasks.rows import extra
+from golf.tasks.task_set import TaskSet
 
 logger = logging.getLogger(__name__)
 _NAMED_FAULTS = 10
@@ -26,7 +25,7 @@ class LogReader:
     def __init__(self, run: RunConfig, tasks: TaskSet, chat: ChatFormat) -> None:
         self._data, self._tasks, self._chat = run.config.data, tasks, chat
         self._graded, self._log = bool(run.tasks.grader_of_log), FeedbackLog(run.tasks.feedback)
-        self._limit, self._renamed = self._data.max_prompt_length, renamed_columns(self._data)
+        self._limit, self._renamed = self._data.max_prompt_length, run.renamed_columns
         self._prompt_column = run.tasks.custom.prompt_column(str(self._data.prompt_key))
         self._template_tokens = lru_cache(256)(self._count_template)
         self._faults = self._overlong = 0
@@ -92,14 +91,3 @@ class LogReader:
             logger.warning("left out %s", error)
         elif self._faults == _NAMED_FAULTS + 1:
             logger.warning("more rows are left out, and the plan counts them")
-
-
-def warn_of_unused_feedback(rows: Sequence[DataRow], own_reward: bool) -> None:
-    for column in FEEDBACK_COLUMNS:
-        if any(column in row.fields or _in_extra_info(row, column) for row in rows):
-            unless = ", unless your reward reads it" * own_reward
-            logger.warning("the column `%s` is unused%s. `golf train task=feedback` learns from it.", column, unless)
-
-
-def _in_extra_info(row: DataRow, column: str) -> bool:
-    return isinstance(row.fields.get("extra_info"), dict) and extra(row, column) is not None

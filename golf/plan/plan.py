@@ -1,6 +1,7 @@
 """A run's checked data, and which problems each step takes."""
 
 import asyncio
+import logging
 import math
 import random
 import statistics
@@ -15,16 +16,24 @@ from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
 from golf.core.reasoning import opening_mark
 from golf.core.seeds import derive_seed
-from golf.core.types import Problem
+from golf.core.types import DataRow, Problem
 from golf.data.reading import read_rows
 from golf.judging.refiner import Refiner
+from golf.method.algorithms import Supervised
+from golf.method.teachers import InjectingTargets
+from golf.plan.demonstrations import demonstrations_in, measured
 from golf.plan.destinations import destinations
 from golf.plan.feedback_log import SAMPLED
 from golf.plan.hardware_plan import HardwarePlan, as_lines, check_hardware
-from golf.plan.log_reading import LogReader, warn_of_unused_feedback
+from golf.plan.log_reading import LogReader
 from golf.plan.model_calls import describe_calls
-from golf.plan.prompts import Split, renamed_columns, with_usual_columns, within_limit
-from golf.registry.task_set import TaskSet
+from golf.plan.prompts import Split, with_usual_columns, within_limit
+from golf.plan.unused_input import unused_fields
+from golf.tasks.feedback.exchanges import FEEDBACK_COLUMNS
+from golf.tasks.task_set import TaskSet
+
+logger = logging.getLogger(__name__)
+_SHOWN_CHARACTERS = 1200
 
 
 @dataclass
@@ -36,7 +45,11 @@ class Plan:
     validation: Split
     _orders: dict[int, list[int]] = field(default_factory=dict)
     hardware: HardwarePlan | None = None
-    log_lines: dict[str, str] = field(default_factory=dict)
+    data_lines: dict[str, str] = field(default_factory=dict)  # what the plan says of how the data was read
+
+    @property
+    def samples_attempts(self) -> bool:
+        return bool(self.run.algorithm.most_samples(self.run.config.actor_rollout_ref.rollout.n)[0])
 
     @property
     def refiner(self) -> Refiner | None:
@@ -82,7 +95,8 @@ class Plan:
             **self._asynchronous(),
             "thinking": self._thinking(),
             "training prompts": _summary(self.train),
-            **self.log_lines,
+            "first prompt": _excerpt(self.chat.template.prompt(self.train.problems[0].messages)),
+            **self.data_lines,
             "validation prompts": _summary(self.validation) if self.validation.problems else "none; set data.val_files",
             "prompt length": f"{min(lengths)} to {max(lengths)} tokens, median {statistics.median(lengths):.0f}; "
             f"limits {data.max_prompt_length} for prompts and {data.max_response_length} for responses",
@@ -108,16 +122,8 @@ class Plan:
 
     def _thinking(self) -> str:
         """Read from the rendered prompt, since only some chat templates have a switch."""
-        chat = self.chat
-        on, off = (
-            chat.tokenizer.apply_chat_template(
-                list(self.train.problems[0].messages),
-                tokenize=False,
-                add_generation_prompt=True,
-                **chat.template_kwargs | {"enable_thinking": switch},
-            )
-            for switch in (True, False)
-        )
+        chat, messages = self.chat, self.train.problems[0].messages
+        on, off = (chat.template.render(messages, enable_thinking=switch) for switch in (True, False))
         if on == off:
             return f"{'on' if opening_mark(on) else 'off'}; the chat template has no switch for it"
         state = "on" if chat.template_kwargs.get("enable_thinking", True) else "off"
@@ -143,11 +149,51 @@ def make_plan(run: RunConfig, tasks: TaskSet, hardware: HardwarePlan | None = No
 
 
 def _plan_of_problems(run: RunConfig, tasks: TaskSet) -> Plan:
-    train, validation = (read_problems(run, tasks, split) for split in ("train", "val"))
+    rows = [_read_rows(run, tasks, split) for split in ("train", "val")]
+    train, validation = ([problem for row in part for problem in _problems_in(row, run, tasks)] for part in rows)
     run.algorithm.check(train)
     asyncio.run(_check(tasks, [*train, *validation]))
     chat, data = _chat_format(run), run.config.data
-    return Plan(run, tasks, chat, within_limit(train, chat, data), within_limit(validation, chat, data))
+    for problem in (one for one in (*train, *validation) if one.multi_turn):
+        chat.check_calls(problem.messages)
+    splits = [within_limit(problems, chat, data) for problems in (train, validation)]
+    if isinstance(run.algorithm, Supervised):
+        names = ("training", "validation")
+        splits = [measured(one, run.algorithm, chat, data, name) for one, name in zip(splits, names, strict=True)]
+    fitting = {problem.row.origin for split in splits for problem in split.problems}
+    used = [row for part in rows for row in part if row.origin in fitting]
+    return Plan(run, tasks, chat, splits[0], splits[1], data_lines=_unused_input(used, run, tasks, chat))
+
+
+def _problems_in(row: DataRow, run: RunConfig, tasks: TaskSet) -> list[Problem]:
+    row = with_usual_columns(row, run.renamed_columns)
+    if isinstance(run.algorithm, Supervised):
+        return demonstrations_in(row, tasks, run.tasks.reference)
+    return [tasks.problem(row)]
+
+
+def _unused_input(rows: Sequence[DataRow], run: RunConfig, tasks: TaskSet, chat: ChatFormat) -> dict[str, str]:
+    algorithm = run.algorithm
+
+    def effect(row: DataRow) -> list[object]:
+        found: list[object] = []
+        for problem in _problems_in(row, run, tasks):
+            found += [problem.task, problem.data_source, chat.template.prompt(problem.messages)]
+            if isinstance(algorithm, Supervised):
+                found.append(algorithm.rows_of(problem.ground_truth, chat, algorithm.max_length))
+            else:
+                found += [problem.ground_truth, tasks.task_of(problem).other_input(problem)]
+            found += algorithm.target_texts(problem) if isinstance(algorithm, InjectingTargets) else []
+        return found
+
+    unused = unused_fields(rows, effect)
+    own_code = run.tasks.custom.function or tasks.has_environments or ".py" in run.config.method.algorithm
+    if feedback := [name for name in unused if name.rpartition(".")[2] in FEEDBACK_COLUMNS]:
+        unless = ", unless your reward reads it" * bool(own_code)
+        logger.warning("the column `%s` is unused%s. `golf train task=feedback` learns from it.", feedback[0], unless)
+    if not unused:
+        return {"unused input": "none"}
+    return {"unused input": ", ".join(unused) + "; only your own code can read these" * bool(own_code)}
 
 
 def _plan_of_log(run: RunConfig, tasks: TaskSet) -> Plan:
@@ -165,7 +211,7 @@ def _plan_of_log(run: RunConfig, tasks: TaskSet) -> Plan:
         Split(train, lengths, 0, reader.summary(train)),
         Split(validation, [], 0, reader.validation_summary(validation)),
     )
-    return Plan(run, tasks, chat, *splits, log_lines=train.describe())
+    return Plan(run, tasks, chat, *splits, data_lines=train.describe())
 
 
 def _chat_format(run: RunConfig) -> ChatFormat:
@@ -178,12 +224,10 @@ def _chat_format(run: RunConfig) -> ChatFormat:
     )
 
 
-def read_problems(run: RunConfig, tasks: TaskSet, split: str) -> list[Problem]:
+def _read_rows(run: RunConfig, tasks: TaskSet, split: str) -> list[DataRow]:
     data = run.config.data
     column = run.tasks.custom.prompt_column(str(data.prompt_key))
     rows = [row for source in listed(data[f"{split}_files"]) for row in read_rows(source, column)]
-    if split == "train":
-        warn_of_unused_feedback(rows, bool(run.tasks.custom.function or tasks.has_environments))
     if tasks.has_environments:
         # The environments' own validation data belongs to their own training data.
         rows = tasks.environment_rows(split, rows if rows or data.train_files else None)
@@ -191,8 +235,7 @@ def read_problems(run: RunConfig, tasks: TaskSet, split: str) -> list[Problem]:
             raise UserError("the environment has no data. Set data.train_files=<file>, or define get_dataset().")
     if 0 < (limit := data[f"{split}_max_samples"] or 0) < len(rows):
         rows = random.Random(derive_seed(data.seed, split)).sample(rows, limit) if data.shuffle else rows[:limit]
-    renamed = renamed_columns(data)
-    return [tasks.problem(with_usual_columns(row, renamed)) for row in rows]
+    return rows
 
 
 async def _check(tasks: TaskSet, problems: Sequence[Problem]) -> None:
@@ -208,3 +251,8 @@ def _summary(split: Split) -> str:
     sources = Counter(problem.data_source for problem in split.problems)
     counts = ", ".join(f"{source} {count}" for source, count in sources.most_common())
     return f"{len(split.problems)} ({counts})" + (f"; {split.overlong} over-long" if split.overlong else "")
+
+
+def _excerpt(prompt: str) -> str:
+    half = _SHOWN_CHARACTERS // 2
+    return (prompt if len(prompt) <= _SHOWN_CHARACTERS else f"{prompt[:half]} [...] {prompt[-half:]}").rstrip()

@@ -5,15 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from golf.config.compose import USUAL_COLUMNS
 from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
 from golf.core.types import DataRow, Message, Problem
-from golf.data.records import column_name
 from golf.tasks.rows import character_limit, prompt_characters
 
 logger = logging.getLogger(__name__)
 _CHARACTERS_AT_ONCE = 2_000_000  # in the tokenizer
-_USUAL_COLUMNS = {"prompt_key": "prompt", "reward_fn_key": "data_source"}
 
 
 @dataclass(frozen=True)
@@ -21,18 +20,15 @@ class Split:
     problems: Sequence[Problem]
     prompt_lengths: Sequence[int]
     overlong: int
-    summary: str = ""  # of a log, which is too long to count again
-
-
-def renamed_columns(data: Any) -> dict[str, str]:
-    return {key: column_name(str(data[key])) for key, usual in _USUAL_COLUMNS.items() if data[key] != usual}
+    summary: str = ""  # where counting the problems by source would not do
+    digest: str = ""  # of its tokens, where they are known in advance
 
 
 def with_usual_columns(row: DataRow, renamed: Mapping[str, str]) -> DataRow:
     for key, column in renamed.items():
         if column not in row.fields:
             raise UserError(f"{row.origin} has no column `{column}`, which data.{key} names")
-        row = replace(row, fields={**row.fields, _USUAL_COLUMNS[key]: row.fields[column]})
+        row = replace(row, fields={**row.fields, USUAL_COLUMNS[key]: row.fields[column]})
     return row
 
 

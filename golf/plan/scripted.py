@@ -25,9 +25,9 @@ from golf.core.user_code import describe_error
 from golf.method.algorithm import run_group
 from golf.method.rollouts import Rollouts
 from golf.plan.plan import Plan
-from golf.registry.task_set import TaskSet
 from golf.sampling.base import BaseTokenSampler, Generated
 from golf.tasks.base import Task
+from golf.tasks.task_set import TaskSet
 
 
 class ScriptedTask(Task):

@@ -43,7 +43,8 @@ class Workload:
 
     @property
     def longest_row(self) -> int:
-        return self["data.max_prompt_length"] + self["data.max_response_length"]
+        both = self["data.max_prompt_length"] + self["data.max_response_length"]
+        return min(both, self["method.max_length"]) if self["method.algorithm"] == "sft" else both
 
     @property
     def megatron(self) -> bool:

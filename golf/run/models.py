@@ -18,8 +18,7 @@ def merge_run(
     else:
         checkpoints = [checkpoint_at(run) or RunFolder(run).find_checkpoint("latest")]
     folder = RunFolder(checkpoints[0].parent)
-    config = folder.config.read()
-    dtype = dtype or ("float32" if config.get("hardware") == "cpu" else "bfloat16")
+    dtype = dtype or _dtype_of(folder)
     for checkpoint in checkpoints:
         target = (output_dir or folder.merged).expanduser().absolute() / (checkpoint.name + "_adapter" * adapter)
         if checkpoint == folder.best:
@@ -34,6 +33,23 @@ def merge_run(
         with ownership.new_folder(target, checkpoint, weights=_weights(checkpoint)) as partial:
             (merging.write_adapter if adapter else merging.write_model)(checkpoint / "actor", partial, dtype)
         yield target
+
+
+def export_model(run: Path, name: str) -> Path:
+    """Merges a run's latest checkpoint into its folder `name`."""
+    from golf.run import merging
+
+    folder, target = RunFolder(run), run / name
+    if ownership.is_in_the_way(target, run):
+        ownership.set_aside(target, "holds files that this GOLF did not merge")
+    with ownership.new_folder(target, run) as partial:
+        merging.write_model(folder.find_checkpoint("latest") / "actor", partial, _dtype_of(folder))
+    return target
+
+
+def _dtype_of(run: RunFolder) -> str:
+    """bfloat16 would round away most of what a short run on a CPU has changed."""
+    return "float32" if run.config.read().get("hardware") == "cpu" else "bfloat16"
 
 
 def checkpoint_at(name: str | Path) -> Path | None:

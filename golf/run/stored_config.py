@@ -12,6 +12,7 @@ from golf.core.errors import UserError
 from golf.core.privacy import keep_as_private_as, without_secrets
 from golf.core.settings import names_a_path, read_yaml
 from golf.run.manifest import Manifest
+from golf.run.upgrades import upgraded
 
 _PATHS = ("data.train_files", "data.val_files", "tasks.custom.function", "tasks.env.use", "tasks.env.kwargs.dataset")
 
@@ -36,7 +37,7 @@ class StoredConfig:
         if not isinstance(values := read_yaml(self.path), dict):
             raise UserError(f"{self.path} must hold settings as `key: value`.")
         # Earlier releases kept paths as they were typed, most often from a folder above the run's.
-        return _with_whole_paths(values, [Path.cwd(), *self.path.absolute().parents])
+        return _with_whole_paths(upgraded(values), [Path.cwd(), *self.path.absolute().parents])
 
     def keep_a_users_file(self) -> None:
         """Call it as a run starts. If `config.yaml` is not as we wrote it, ours goes beside it."""

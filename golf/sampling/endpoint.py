@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 
 from golf.core.concurrency import finish_all
 from golf.core.errors import UserError
-from golf.core.types import Message, Sample, Sampling, StopReason
+from golf.core.types import ANNOTATIONS, Message, Sample, Sampling, StopReason, annotation_of
 from golf.sampling.connection import Address, Connection, EndpointDown, Refused, RequestFailed
 from golf.sampling.retrying import PATIENCE
 from golf.sampling.settings import OPTIONAL_PARAMETERS, REASONING_TOKENS, RequestSettings
@@ -183,14 +183,18 @@ class EndpointSampler:
             "max_tokens": sampling.max_tokens,
             "temperature": sampling.temperature,
         }
-        if messages and (tools := messages[0].get("tools")):
+        if tools := annotation_of(messages, "tools"):
             request["tools"] = tools
+        opened = {}
+        if prefill := annotation_of(messages, "prefill"):  # as vLLM and SGLang take it
+            request["messages"].append({"role": "assistant", "content": prefill})
+            opened = {"continue_final_message": True, "add_generation_prompt": False}
         if sampling.temperature > 0:
             request["seed"] = (zlib.crc32(str(sampling.seed).encode()) + index) % 2**31
         if sampling.top_p < 1:
             request["top_p"] = sampling.top_p
         top_k = {"top_k": sampling.top_k} if sampling.top_k > 0 and "top_k" not in self._omit else {}
-        if extra_body := self._extra_body | top_k:
+        if extra_body := self._extra_body | top_k | opened:
             request["extra_body"] = extra_body
         return {name: value for name, value in request.items() if name not in self._omit}
 
@@ -236,7 +240,7 @@ def _up_to_stop(sample: Sample, stop_strings: Sequence[str]) -> Sample:
 
 def _as_sent(message: Message) -> Message:
     """Chat templates take a call's arguments as a mapping, and endpoints take them as JSON text."""
-    sent = copy.deepcopy({key: value for key, value in message.items() if key != "tools"})
+    sent = copy.deepcopy({key: value for key, value in message.items() if key not in ANNOTATIONS})
     for function in (call["function"] for call in sent.get("tool_calls", ())):
         if not isinstance(function["arguments"], str):
             function["arguments"] = json.dumps(function["arguments"])

@@ -5,11 +5,12 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from golf.core.concurrency import finish_all
-from golf.core.types import DataRow, Grade, Message, Problem, Sample, Sampler, Sampling
+from golf.core.types import DataRow, Grade, Message, Problem, Sample, Sampler, Sampling, Verdict, annotation_of
 from golf.tasks.rows import data_source_of, ground_truth_of, messages_of
 
 Item = TypeVar("Item")
@@ -24,6 +25,19 @@ async def once_each(items: Sequence[Item], work: Callable[[Item], Awaitable[Resu
     distinct = list(dict.fromkeys(items))
     results = dict(zip(distinct, await finish_all(map(work, distinct)), strict=True))
     return [results[item] for item in items]
+
+
+async def with_prefill(
+    grade: Callable[[Problem, Sequence[Sample]], Awaitable[list[Grade]]], problem: Problem, samples: Sequence[Sample]
+) -> list[Grade]:
+    """Calls `grade` on whole replies, where the prompt had opened them."""
+    if not (prefill := annotation_of(problem.messages, "prefill")):
+        return await grade(problem, samples)
+    grades = await grade(problem, [replace(sample, text=prefill + sample.text) for sample in samples])
+    return [
+        replace(one, fault_at=max(one.fault_at - len(prefill), 0)) if isinstance(one, Verdict) and one.fault_at else one
+        for one in grades
+    ]
 
 
 class LazyResources:
@@ -77,6 +91,10 @@ class Task(LazyResources, ABC):
         """Samples `n` answers to `messages`, which are the problem's prompt or a refinement prompt made from it."""
         return await sampler.sample(messages, n, sampling)
 
+    def other_input(self, problem: Problem) -> object:
+        """Returns what grading reads from the row beside the ground truth, so that the plan knows it to be used."""
+        return None
+
     def scaffold_text(self, refinement: str) -> str:
         """Returns the part of a passing refinement that is trained under the original prompt."""
         return refinement
@@ -106,6 +124,9 @@ class TaskWrapper(Task):
         self, problem: Problem, sampler: Sampler, messages: Sequence[Message], n: int, sampling: Sampling
     ) -> list[Sample]:
         return await self.task.rollout(problem, sampler, messages, n, sampling)
+
+    def other_input(self, problem: Problem) -> object:
+        return self.task.other_input(problem)
 
     def scaffold_text(self, refinement: str) -> str:
         return self.task.scaffold_text(refinement)

@@ -8,14 +8,10 @@ from golf.core.types import Grade, Problem, Sample, Verdict
 from golf.tasks.base import Task, once_each
 
 
-class Provisional(str):
-    """The critique that stands until a model writes one."""
-
-
 class CritiquingTask(Task):
     @abstractmethod
     async def grade_only(self, problem: Problem, samples: Sequence[Sample]) -> list[Grade]:
-        """Marks as Provisional each critique that a model could write."""
+        """Marks as provisional each critique that a model could write."""
 
     @abstractmethod
     async def critique(self, problem: Problem, sample: Sample, provisional: str) -> str | None:
@@ -26,12 +22,14 @@ class CritiquingTask(Task):
         wanted = {
             index: (samples[index].answer.strip(), str(grade.critique))
             for index, grade in enumerate(grades)
-            if isinstance(grade, Verdict) and isinstance(grade.critique, Provisional)
+            if isinstance(grade, Verdict) and grade.provisional
         }
         sample_of = {key: samples[index] for index, key in wanted.items()}
         written = await once_each([*wanted.values()], lambda key: self.critique(problem, sample_of[key], key[1]))
         critiques = {index: text or wanted[index][1] for index, text in zip(wanted, written, strict=True)}
         return [
-            replace(grade, critique=critiques[index]) if index in critiques and isinstance(grade, Verdict) else grade
+            replace(grade, critique=critiques[index], provisional=False)
+            if index in critiques and isinstance(grade, Verdict)
+            else grade
             for index, grade in enumerate(grades)
         ]

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from string import ascii_uppercase
 from typing import Any
 
 from golf.core.errors import UserError
 from golf.core.types import DataRow
-from golf.data.decoding import json_or_literal, texts_in
+from golf.data.cells import structure_in
+from golf.data.decoding import texts_in
 from golf.data.records import PROMPT_COLUMNS
 
 _COLUMNS = ("options", "choices")
@@ -19,7 +19,7 @@ _ANY_LABEL_AT_THE_END = re.compile(r"(?:(?<!\w)[A-Za-z][).:\]]|(?:^|\n) *(?:[-*]
 
 def options_in(row: DataRow) -> dict[str, str]:
     """Returns each option under its label. A column of that name which holds something else gives none."""
-    return next(filter(None, (_labelled(_decoded(row.fields.get(column))) for column in _COLUMNS)), {})
+    return next(filter(None, (_labelled(structure_in(texts_in(row.fields.get(column)))) for column in _COLUMNS)), {})
 
 
 def with_options(question: str, options: Mapping[str, str], answer: Any) -> str:
@@ -54,14 +54,6 @@ def check_answer_names_an_option(row: DataRow, answer: Any) -> None:
             f"{row.origin}: the answer {text} looks like an option's position, which could count from 0 or from 1. "
             f"Write the option's letter ({', '.join(options)}) or, in quotes, its text."
         )
-
-
-def _decoded(cell: Any) -> Any:
-    cell = texts_in(cell)
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-        with suppress(ValueError):
-            return json_or_literal(cell)
-    return cell
 
 
 def _labelled(value: Any) -> dict[str, str]:

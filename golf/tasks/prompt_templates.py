@@ -9,8 +9,10 @@ from golf.core.errors import UserError
 from golf.core.settings import select
 from golf.core.text import shorten
 from golf.core.types import DataRow, Message
+from golf.data.cells import is_missing
+from golf.data.conversations import PROMPT_COLUMNS, with_system_message
 from golf.data.records import column_name
-from golf.tasks.rows import PROMPT_COLUMNS, is_missing, messages_of
+from golf.tasks.rows import messages_of
 
 # Any other braces stay, so that `\boxed{}` and JSON need no escapes.
 _FIELD = re.compile(r"\{(\{[^{}]*\})\}|\{([^\W\d][\w.-]*)\}")
@@ -40,12 +42,7 @@ def with_template(row: DataRow, template: str | None) -> DataRow:
 
 def with_system_prompt(messages: Sequence[Message], text: str | None) -> Sequence[Message]:
     """Puts the text first, before any system text that the row has itself."""
-    if not text:
-        return messages
-    first, *rest = messages
-    if first["role"] == "system":
-        return [{**first, "content": f"{text}\n\n{first['content']}"}, *rest]
-    return [{"role": "system", "content": text}, *messages]
+    return with_system_message(messages, text, first=True) if text else messages
 
 
 def _filled(template: str, fields: Mapping[str, Any], origin: str) -> str:

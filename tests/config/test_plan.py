@@ -10,9 +10,9 @@ from golf.config.compose import compose_run
 from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
 from golf.plan.plan import make_plan
-from golf.registry.task_set import TaskSet
 from golf.sampling.local import load_model
 from golf.tasks import rows
+from golf.tasks.task_set import TaskSet
 from tests.support.runs import ROOT, golf, write_lines
 
 

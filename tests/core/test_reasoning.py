@@ -14,12 +14,12 @@ from golf.core.types import Sample, Sampling, Verdict
 from golf.envs import MathEnv, ToolEnv
 from golf.method.algorithms import Golf
 from golf.method.records import Round
-from golf.method.refinement import refinement_messages
 from golf.parsers import XMLParser
 from golf.sampling.base import BaseTokenSampler
 from golf.sampling.endpoint import _up_to_stop
 from golf.tasks.reference.answer import is_well_formed
 from tests.envs.support import CALL, QUESTION, RIGHT, TEMPLATE, WRONG, byte_chat, episode
+from tests.support.prompts import refinement_messages
 
 ASK = [{"role": "user", "content": "Hi"}]
 OPENS = TEMPLATE + "<think>\n"

@@ -97,9 +97,9 @@ def main(model, folder, *overrides):
     from golf.core.console import Console
     from golf.engine import launch
     from golf.plan.plan import make_plan
-    from golf.registry.task_set import TaskSet
     from golf.run.folder import RunFolder
     from golf.sampling.local import load_model
+    from golf.tasks.task_set import TaskSet
 
     run = compose_run(
         [

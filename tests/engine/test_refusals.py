@@ -17,9 +17,9 @@ from golf.engine.launch import check_same_ranks
 from golf.engine.stopping import stop_signals
 from golf.plan.identity import identity_of
 from golf.plan.plan import make_plan
-from golf.registry.task_set import TaskSet
 from golf.run.folder import RunFolder
 from golf.sampling.local import load_model
+from golf.tasks.task_set import TaskSet
 from tests.support.runs import write_lines
 
 

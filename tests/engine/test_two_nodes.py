@@ -94,7 +94,7 @@ def test_two_nodes_train_as_one_does_and_resume_after_losing_one(tiny_folder, tm
         while not held.exists():
             assert run.poll() is None, run.stderr.read()
             time.sleep(0.2)
-        assert "LLMServerManager: ['golf_cpu_0', 'golf_cpu_1']" in (two / "train.log").read_text()
+        assert "LLMServerManager: ['golf_0', 'golf_1']" in (two / "train.log").read_text()
         rival = golf(*task, f"trainer.default_local_dir={tmp_path / 'rival'}", status=2, **at_head)
         assert "other jobs hold the rest" in rival.stderr
         cluster.power_off(cluster.second)

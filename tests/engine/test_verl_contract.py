@@ -73,7 +73,7 @@ def test_the_megatron_engine_calls_a_loss_as_our_loss_tests_do():
 
 def test_verl_finds_our_classes(monkeypatch):
     local_rollout.register()
-    assert {get_rollout_class(name) for name in ("golf", "golf_cpu")} == {local_rollout.LocalAdapter}
+    assert get_rollout_class("golf") is local_rollout.LocalAdapter
     monkeypatch.setenv("VERL_ENGINE_DEVICE", "cuda")
     monkeypatch.setenv("VERL_ENGINE_VENDOR", "nvidia")
     for strategy in ("fsdp", "fsdp2"):

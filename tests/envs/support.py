@@ -11,8 +11,8 @@ from golf.envs.task import WeightedEnv
 from golf.method.algorithm import run_group
 from golf.method.algorithms import Golf, Grpo
 from golf.method.rollouts import Rollouts, RolloutSettings
-from golf.registry.task_set import TaskSet
 from golf.tasks.settings import task_settings
+from golf.tasks.task_set import TaskSet
 
 # Like Qwen3's, it drops the reasoning of earlier turns.
 TEMPLATE = (

@@ -12,8 +12,8 @@ import golf as vf
 from golf.config.compose import compose_run
 from golf.core.errors import UserError
 from golf.plan.plan import make_plan
-from golf.registry.task_set import TaskSet
 from golf.sampling.local import load_model
+from golf.tasks.task_set import TaskSet
 from tests.envs.support import QUESTION, Scripted, episode, play, saying, task_set
 from tests.support.runs import write_lines
 

@@ -2,7 +2,7 @@ import pytest
 
 from golf.evaluation.benchmarks import BENCHMARKS, load_dataset
 from golf.evaluation.overrides import Overrides
-from golf.registry.task_set import KNOWN_SOURCES
+from golf.tasks.task_set import KNOWN_SOURCES
 
 
 def test_every_benchmark_has_a_task():

@@ -97,7 +97,8 @@ def test_a_benchmark_keeps_the_runs_prompt_but_not_its_graders(trained):
         False,
         None,
     )
-    assert (own.math.require_box, own.custom.function, own.code.sandbox) == (True, "reward.py:reward", "bubblewrap")
+    assert (own.math.require_box, own.code.sandbox) == (True, "bubblewrap")
+    assert own.custom.function.endswith("/reward.py:reward")
 
 
 @pytest.mark.parametrize(("template", "prompt_tokens"), [("luffy", 6), ("no", 2), ("qwen", 18), ("prime", 23)])

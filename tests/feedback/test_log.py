@@ -13,12 +13,12 @@ from golf.core.errors import UserError
 from golf.core.types import DataRow, LoggedReply, Problem, Sample, StopReason, Tone
 from golf.plan.identity import identity_of
 from golf.plan.plan import make_plan
-from golf.registry.task_set import TaskSet
 from golf.sampling.local import load_model
 from golf.tasks.feedback.choices import find_choices, named_choice
 from golf.tasks.feedback.exchanges import exchanges_of
 from golf.tasks.feedback.task import agreement
 from golf.tasks.feedback.tone import tone_of_text
+from golf.tasks.task_set import TaskSet
 from tests.support.runs import golf, write_lines
 
 PRAISE, COMPLAINT, NEUTRAL = Tone

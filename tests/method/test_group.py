@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from golf.config.methods import SHARED_DEFAULTS, build_algorithm
+from golf.config.methods import build_algorithm
 from golf.core.chat_format import ChatFormat
 from golf.core.types import DataRow, NoVerdict, Problem, Sampling, Verdict
 from golf.method.algorithm import run_group
@@ -55,7 +55,7 @@ class Scripted:
 
 
 def golf_with(**settings):
-    return build_algorithm(SHARED_DEFAULTS | {"algorithm": "golf"} | settings)
+    return build_algorithm({"algorithm": "golf", "name": "golf"} | settings)
 
 
 def run(*rounds, task=None, seed=0, limit=200, deviation=False, **method):

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from golf.config.compose import compose_run
 from golf.config.methods import build_algorithm, method_section
 from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
@@ -56,18 +57,17 @@ def test_a_preset_runs_the_algorithm_of_its_name(name):
 
 
 @pytest.mark.parametrize(
-    ("preset", "keys", "becomes"),
+    ("arguments", "remedy"),
     [
-        ("grpo", {"refine": True}, "golf"),
-        ("golf", {"refine": False}, "grpo"),
-        ("golf", {"refine_below": 0.5}, "golf_lean"),
-        ("critique_grpo", {"train_refinements": True}, "golf"),
-        ("grpo", {"targets": "answer"}, "ampo"),
-        ("ampo", {"injection": "reserved"}, "luffy"),
+        ("method=golf method.refine=false", "method=grpo has no second round"),
+        ("method=golf method.refine_below=0.5", "method=golf_lean has it"),
+        ("method=grpo method.targets=answer", "method=luffy and method=ampo"),
+        ("method=ampo method.injection=reserved", "is not one of adaptive"),
     ],
 )
-def test_the_shared_keys_turn_one_algorithm_into_another(preset, keys, becomes):
-    assert type(algorithm_of(preset, **keys)) is ALGORITHMS[becomes]
+def test_no_key_turns_one_algorithm_into_another(arguments, remedy):
+    with pytest.raises(UserError, match=remedy):
+        compose_run(["hardware=cpu", *arguments.split()])
 
 
 def test_a_target_ends_as_the_template_ends_a_turn():
@@ -149,13 +149,11 @@ def test_golf_lean_hints_replies_to_one_attempt_and_trains_an_all_fail_group_on_
     ("settings", "named"),
     [
         ({"layout": "dialogue", "show_attempts": False}, "needs method.show_attempts"),
-        ({"wave": 2}, "biases"),
-        ({"wave": 0}, "1 or more"),
-        ({"refine_below": 0}, "above 0"),
-        ({"first_attempts": 1}, "2 or more"),
-        ({"targets": "target"}, "not both"),
-        ({"targets": "target", "refine": False, "ratio": "importance"}, "unknown"),
-        ({"injection": "reserved"}, "needs method.targets"),
+        ({"algorithm": "golf_lean", "train_refinements": True}, "biases"),
+        ({"algorithm": "golf_lean", "wave": 0}, "1 or more"),
+        ({"algorithm": "golf_lean", "refine_below": 0}, "above 0"),
+        ({"algorithm": "golf_lean", "first_attempts": 1}, "2 or more"),
+        ({"algorithm": "ampo", "ratio": "importance"}, "unknown"),
         ({"scaffolds_per_group": 0, "train_refinements": False}, "neither"),
         ({"show_attempts": False, "show_critiques": False}, "show_critiques"),
     ],

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import golf
 from golf.config.compose import compose_run
-from golf.core.types import DataRow, NoVerdict, Problem, ResumedSampling, Sample, Sampling, ScoreOnly, Verdict
+from golf.core.types import DataRow, NoVerdict, Problem, ResumedSampling, Sample, Sampling, Verdict
 from golf.method.algorithm import run_group
 from golf.method.algorithms import Golf, GolfPlus, Grpo
 from golf.method.fault_places import cited_place, fault_token, without_culprits
@@ -119,7 +119,11 @@ def test_an_answer_is_kept_up_to_each_fault_and_the_whole_is_imitated_under_the_
 def test_bans_at_one_place_add_up_and_a_group_that_stays_broken_is_grpo_s():
     def only_z(sample):
         return Verdict(
-            float(sample.text == "z"), sample.text == "z", ScoreOnly("0"), fault_at=0 if sample.text != "z" else None
+            float(sample.text == "z"),
+            sample.text == "z",
+            "0",
+            score_only=True,
+            fault_at=0 if sample.text != "z" else None,
         )
 
     policy = Policy(*"abcd", *"ezf")
@@ -131,7 +135,7 @@ def test_bans_at_one_place_add_up_and_a_group_that_stays_broken_is_grpo_s():
 @pytest.mark.parametrize("answers", ["abzb", "zbab"])
 def test_with_nothing_but_scores_it_is_grpo_at_grpo_s_rate(answers):
     def scores(sample):
-        return Verdict(float(sample.text == "z"), sample.text == "z", ScoreOnly("It scored 0."))
+        return Verdict(float(sample.text == "z"), sample.text == "z", "It scored 0.", score_only=True)
 
     algorithm = GolfPlus()
     for _ in range(2):

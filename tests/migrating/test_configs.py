@@ -56,7 +56,13 @@ def test_a_short_file_yields_to_the_command_line(tmp_path):
         "actor_rollout_ref.actor.optim.lr: 3e-5\ndata:\n  train_files: a.csv\n"
     )
     run = compose_with_file(file, ["seed=2", "task=math"])
-    expected = {"seed": 2, "task": "math", "tasks.custom.function": None, "method.refine": False, f"{A}.optim.lr": 3e-5}
+    expected = {
+        "seed": 2,
+        "task": "math",
+        "tasks.custom.function": None,
+        "method.algorithm": "grpo",
+        f"{A}.optim.lr": 3e-5,
+    }
     assert values(run).items() >= expected.items()
     file.write_text("hardware: cpu\ndata:\n  train_file: a.csv\n")
     with pytest.raises(UserError, match=r"Did you mean data\.train_files"):

@@ -195,7 +195,7 @@ def test_a_cluster_s_nodes_are_asked_for_their_cards(machine):
     assert "2 x 24 GiB, as the cluster reports" in done.stderr
 
 
-@pytest.mark.parametrize("name", ["golf", "golf_cpu"])
+@pytest.mark.parametrize("name", ["golf"])
 def test_our_sampler_takes_as_many_samples_as_fit_unless_told(log, name):
     small, large, told = (
         planned(f"{R}.name={name}", "starter=24gb", f"{R}.dtype=bfloat16", *more).config.actor_rollout_ref.rollout

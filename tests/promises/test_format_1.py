@@ -107,3 +107,18 @@ def test_a_run_from_a_log_resumes_from_its_own_config_in_another_folder(folder):
     golf("train", "--config", run, "trainer.total_training_steps=3", cwd=folder / "model")
     assert (run / "metrics.jsonl").read_bytes().startswith(stored) and list(run.glob("replaced*")) == []
     assert read_lines(run / "metrics.jsonl")[-1]["step"] == 3
+
+
+def test_a_run_of_the_sft_that_had_its_own_trainer_goes_on_as_it_did_there(folder):
+    """Release ce4af33 wrote two steps of it, and gave these losses for the next two."""
+    shutil.copytree(STORED.with_name("stored_sft"), folder, dirs_exist_ok=True)
+    run = folder / "sft"
+    for path in (run / "config.yaml", run / "run.json"):
+        path.write_text(path.read_text().replace("@FOLDER@", str(folder)))
+    settings = ["hardware=cpu", "model.path=model", "data.train_files=references.jsonl", "data.train_batch_size=4"]
+    settings += ["trainer.total_training_steps=4", "trainer.default_local_dir=sft"]
+    assert "optim.lr was 0.001" in golf("sft", *settings, "optim.lr=0.1", "--dry-run", cwd=folder, status=2).stderr
+    done = golf("sft", *settings, "optim.lr=1e-3", cwd=folder)
+    losses = [line["train/loss"] for line in read_lines(run / "metrics.jsonl")]
+    assert losses[2:] == pytest.approx([3.6294, 4.3305], abs=1e-3)
+    assert done.stdout == f"{run / 'model-sft'}\n"

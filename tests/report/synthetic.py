@@ -9,9 +9,9 @@ from golf.method.algorithms import Golf
 from golf.method.metrics import group_metrics
 from golf.method.recording import group_record
 from golf.method.records import Group, Round, Scaffold
-from golf.method.refinement import refinement_messages
 from golf.run.folder import RunFolder
 from golf.run.manifest import Identity
+from tests.support.prompts import refinement_messages
 
 
 def played(scores, text="an answer", stop=StopReason.FINISHED, prompt="What is 6 x 7?", messages=()):

@@ -11,10 +11,10 @@ from golf.cli import main
 from golf.config.compose import compose_run
 from golf.plan.identity import identity_of
 from golf.plan.plan import make_plan
-from golf.registry.task_set import TaskSet
 from golf.run.folder import RunFolder
 from golf.run.trust import remember_choice
 from golf.sampling.local import load_model
+from golf.tasks.task_set import TaskSet
 from tests.support import tiny
 from tests.support.runs import write_lines
 from tests.tasks.chat.conftest import no_real_endpoint, server  # noqa: F401

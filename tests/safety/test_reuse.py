@@ -10,8 +10,8 @@ import pytest
 from golf.config.compose import compose_run
 from golf.plan.identity import identity_of
 from golf.plan.plan import make_plan
-from golf.registry.task_set import TaskSet
 from golf.run import manifest
+from golf.tasks.task_set import TaskSet
 from tests.support import tiny
 from tests.support.runs import ROOT, write_lines
 from tests.tasks.chat.server import verdict_line

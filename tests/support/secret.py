@@ -10,8 +10,8 @@ from golf.core.chat_format import ChatFormat
 from golf.core.types import Verdict
 from golf.method.algorithms import Golf
 from golf.method.records import Round
-from golf.method.refinement import refinement_messages
 from tests.support import tiny
+from tests.support.prompts import refinement_messages
 from tests.support.runs import write_lines
 
 QUESTION = [{"role": "user", "content": "say secret"}]

@@ -16,11 +16,11 @@ from golf.envs.data import with_prompt
 from golf.judging.case import Case
 from golf.judging.replies import read_critique, read_rating, read_winner
 from golf.parsers import XMLParser
-from golf.registry.task_set import TaskSet
 from golf.tasks.instructions.catalogue import CHECKS, parameters
 from golf.tasks.math.comparison import Reference
-from golf.tasks.math.final_answer import final_answer
+from golf.tasks.math.settings import MathSettings
 from golf.tasks.settings import TaskSettings
+from golf.tasks.task_set import TaskSet
 
 CASE = Case("Say it.", "It.")
 
@@ -97,14 +97,14 @@ def test_text_that_no_tokenizer_accepts_is_refused(task, fields):
 
 @given(MATH, st.booleans(), st.booleans())
 def test_a_final_answer_has_values(text, truncated, words):
-    answer = final_answer(text, truncated=truncated, words=words)
+    answer = Reference.of("Evelyn" if words else "7").answer_in(text, truncated, MathSettings())
     assert answer is None or answer.values
 
 
 @given(texts(CASE.mark, "Verdict ", "Score: ", "[[", "]]", "A", "tie", "0", "/10", " out of ", "<critique>"))
 def test_a_verdict_is_on_its_scale_or_absent(text):
     assert read_winner(Sample(text), CASE) in ("A", "B", "TIE", None)
-    assert 1 <= (read_rating(Sample(text), CASE) or 1) <= 10
+    assert (rating := read_rating(Sample(text), CASE)) is None or 1 <= rating <= 10
     assert len(read_critique(Sample(text), CASE)) <= len(text)
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from golf.core.types import DataRow, NoVerdict, Sample
-from golf.registry.task_set import TaskSet
 from golf.tasks.math.equations import first_false_equation
 from golf.tasks.settings import task_settings
+from golf.tasks.task_set import TaskSet
 
 THINKING = "<think>1 + 1 = 3, so</think>\n"
 

@@ -5,9 +5,9 @@ import pytest
 
 from golf.core.errors import UserError
 from golf.core.types import DataRow, Sample
-from golf.registry.task_set import TaskSet
 from golf.sampling.local import load_model
 from golf.tasks.settings import task_settings
+from golf.tasks.task_set import TaskSet
 
 
 def tasks(default="math", **values):

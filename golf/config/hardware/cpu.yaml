@@ -16,7 +16,7 @@ actor_rollout_ref:
     optim:
       lr: 2.0e-5
   rollout:
-    name: golf_cpu
+    name: golf
     load_format: auto
     max_num_seqs: 64
     tensor_model_parallel_size: ${trainer.n_gpus_per_node} # a node's ranks share one server

@@ -1,4 +1,3 @@
 # @package _global_
 method:
   algorithm: critique_grpo
-  train_refinements: false

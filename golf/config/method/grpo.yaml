@@ -1,4 +1,3 @@
 # @package _global_
 method:
   algorithm: grpo
-  refine: false

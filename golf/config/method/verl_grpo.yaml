@@ -2,7 +2,6 @@
 # verl's own GRPO: its defaults take the place of ours, the task's and the recipe's. See also verl_defaults.py.
 method:
   algorithm: grpo
-  refine: false
 
 algorithm:
   norm_adv_by_std_in_grpo: true

@@ -17,6 +17,7 @@ trainer:
 
 tasks:
   math:
+    last_number: true # a model of this size boxes nothing
     critique: hint # a model of this size only copies a stated answer
 
 method:

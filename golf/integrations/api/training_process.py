@@ -54,9 +54,9 @@ class TrainingProcess:
         from golf.config.files import compose_with_file
         from golf.engine import launch
         from golf.plan.plan import make_plan
-        from golf.registry.task_set import TaskSet
         from golf.report.page import write_run_report
         from golf.sampling.local import load_model
+        from golf.tasks.task_set import TaskSet
 
         settings = compose_with_file(self.config, self.arguments)
         plan = make_plan(settings, TaskSet(settings.tasks, "env", load_model, self.weighted_envs))

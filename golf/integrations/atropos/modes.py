@@ -18,7 +18,7 @@ from golf.integrations.atropos.groups import ScoredGroup
 from golf.integrations.atropos.policy import open_policy
 from golf.integrations.atropos.settings import EnvSettings, Settings
 from golf.integrations.atropos.source import GroupSource, read_problems, tally
-from golf.registry.task_set import TaskSet
+from golf.tasks.task_set import TaskSet
 
 logger = logging.getLogger(__name__)
 GroupTask = asyncio.Task[ScoredGroup | None]

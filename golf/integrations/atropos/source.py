@@ -16,10 +16,10 @@ from golf.data.reading import read_rows
 from golf.integrations.atropos.groups import ScoredGroup, with_tokens
 from golf.integrations.atropos.policy import Policy
 from golf.integrations.atropos.settings import EnvSettings, Settings
-from golf.registry.task_set import TaskSet
 from golf.sampling.connection import EndpointDown, RequestFailed, Unreachable
 from golf.tasks.rows import character_limit, prompt_characters
 from golf.tasks.table import TASKS
+from golf.tasks.task_set import TaskSet
 
 logger = logging.getLogger(__name__)
 _MAX_LEFT_OUT = 100  # groups in a row that are of no use

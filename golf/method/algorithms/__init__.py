@@ -10,6 +10,7 @@ from golf.method.algorithms.grpo import Grpo
 from golf.method.algorithms.hindsight import Hindsight
 from golf.method.algorithms.luffy import Luffy
 from golf.method.algorithms.sdpo import Sdpo
+from golf.method.algorithms.supervised import Supervised
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     "grpo": Grpo,
@@ -21,4 +22,5 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "critique_grpo": CritiqueGrpo,
     "luffy": Luffy,
     "ampo": Ampo,
+    "sft": Supervised,
 }

@@ -14,6 +14,7 @@ class Luffy(InjectingTargets):
     """Keeps a slot in every group for a teacher's answer."""
 
     injection: str = "reserved"
+    _INJECTIONS = ("reserved",)
 
     async def run(self, problem: Problem, rollouts: Rollouts) -> Group:
         n = rollouts.settings.n

@@ -7,7 +7,7 @@ from golf.core.types import Grade, Problem, Sample, Verdict
 from golf.judging.case import Case, transcript
 from golf.judging.judge import Judge
 from golf.tasks.base import Task, TaskWrapper
-from golf.tasks.critiquing import CritiquingTask, Provisional
+from golf.tasks.critiquing import CritiquingTask
 
 
 class WithJudgeCritique(CritiquingTask, TaskWrapper):
@@ -27,7 +27,7 @@ class WithJudgeCritique(CritiquingTask, TaskWrapper):
 
     async def grade_only(self, problem: Problem, samples: Sequence[Sample]) -> list[Grade]:
         return [
-            replace(grade, critique=Provisional(grade.critique))
+            replace(grade, provisional=True, score_only=False)
             if sample.answer.strip() and isinstance(grade, Verdict) and not grade.passed
             else grade
             for sample, grade in zip(samples, await self.task.grade(problem, samples), strict=True)

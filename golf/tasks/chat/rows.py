@@ -8,7 +8,8 @@ from golf.core.errors import UserError
 from golf.core.reasoning import without_reasoning
 from golf.core.text import shorten
 from golf.core.types import DataRow
-from golf.tasks.rows import check_unicode, extra, ground_truth_of, is_missing
+from golf.data.cells import check_unicode, is_missing
+from golf.tasks.rows import extra, ground_truth_of
 
 
 @dataclass(frozen=True)

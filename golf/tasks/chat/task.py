@@ -10,7 +10,7 @@ from golf.judging.judge import Judge
 from golf.tasks.base import once_each
 from golf.tasks.chat.rows import GradingGuide, guide_of
 from golf.tasks.chat.settings import ChatSettings
-from golf.tasks.critiquing import CritiquingTask, Provisional
+from golf.tasks.critiquing import CritiquingTask
 from golf.tasks.rows import data_source_of, messages_of
 
 HARMLESS_ANSWER = "I am not sure."
@@ -55,7 +55,7 @@ class ChatTask(CritiquingTask):
         if verdict.passed:
             return replace(verdict, critique=verdict.critique or "A good answer.")
         critique = (verdict.critique or _UNEXPLAINED) + f"\n{_CUT_OFF}" * truncated
-        return replace(verdict, critique=critique if verdict.critique else Provisional(critique))
+        return replace(verdict, critique=critique, provisional=not verdict.critique)
 
     async def _is_to_blame(self, case: Case, error: JudgeFailed) -> bool:
         """Whether the answer made the judge fail: the failure is no passing one, and a harmless answer meets none."""

@@ -6,10 +6,12 @@ from typing import Any
 
 from golf.core.errors import UserError
 from golf.core.types import DataRow, Message, Problem
+from golf.data.cells import check_unicode, is_missing
+from golf.data.conversations import with_system_text
 from golf.tasks.code import livecodebench
 from golf.tasks.code.program import fenced
 from golf.tasks.code.suite import Kind, Suite, read_suite
-from golf.tasks.rows import check_unicode, data_source_of, ground_truth_of, is_missing, messages_of, with_context
+from golf.tasks.rows import data_source_of, ground_truth_of, messages_of
 
 ANSWER_FORMAT = "Put the whole program in one ```python block."
 _TEST_COLUMNS = {"reward_model", "ground_truth", "input_output", livecodebench.PUBLIC, livecodebench.PRIVATE}
@@ -30,7 +32,7 @@ def read_problem(row: DataRow) -> Problem:
     check_unicode(messages[-1]["content"], f"{row.origin}: the problem")
     # Tests can run to hundreds of megabytes, and a problem is sent between processes: keep only the suite's copy.
     light = DataRow({name: value for name, value in row.fields.items() if name not in _TEST_COLUMNS}, row.origin)
-    return Problem("code", data_source_of(row, source), with_context(row, messages), suite, light)
+    return Problem("code", data_source_of(row, source), with_system_text(row, messages), suite, light)
 
 
 def _recognise(row: DataRow) -> tuple[str, Layout]:

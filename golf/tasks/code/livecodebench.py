@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+from golf.data.cells import is_missing
 from golf.tasks.code import suite
-from golf.tasks.rows import is_missing
 
 PUBLIC, PRIVATE = "public_test_cases", "private_test_cases"
 _PICKLE_FRAMING = {"PROTO", "FRAME", "MEMOIZE", "PUT", "BINPUT", "STOP"}

@@ -16,6 +16,7 @@ _MAX_BLOCKS = 20  # from the end, so that a looping answer costs no more than a 
 
 # An opening fence may end a line of prose: "Here it is: ```python".
 _OPENING = re.compile(r"(?<!`)(`{3,})[ \t]?([\w+#-]*)$")
+_AFTER_A_FENCE = re.compile(r"(?:(?<=```)</\w{1,20}>|(?<=^```) [^`]{1,200})$")  # such as </answer>
 _DEFINES_OR_READS = re.compile(
     r"^(?:def|class|import|from) |^\w+ = lambda\b|\binput\b|\bstdin\b|\bopen\(0", re.MULTILINE
 )
@@ -71,7 +72,7 @@ def _blocks(text: str) -> list[tuple[str, str]]:
     fence, tag = "", ""
     lines: list[str] = []
     for line in text.replace("\r\n", "\n").split("\n"):
-        bare = line.rstrip()
+        bare = _AFTER_A_FENCE.sub("", line.rstrip()) if fence else line.rstrip()
         if not fence:
             if opening := _OPENING.search(bare):
                 (fence, tag), lines = opening.groups(), []

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from golf.core.errors import GraderDown, UserError, loading_failure
-from golf.core.types import DataRow, Grade, NotApplicable, NoVerdict, Problem, Sample, ScoreOnly, Verdict
+from golf.core.types import DataRow, Grade, NotApplicable, NoVerdict, Problem, Sample, Verdict
 from golf.core.user_code import UserCode, describe_error
 from golf.tasks.base import Task, TaskWrapper
 from golf.tasks.custom.settings import CustomSettings
@@ -119,9 +119,17 @@ class RewardTask(Task):
         if score is None or isinstance(score, NoVerdict):
             return score or unreadable(str(self._code), None)
         mark = self._settings.pass_mark
-        critique = score.critique or ScoreOnly(f"The answer scored {score:g}, and the pass mark is {mark:g}.")
+        critique = score.critique or f"The answer scored {score:g}, and the pass mark is {mark:g}."
         passed = score >= mark if score.passed is None else score.passed
-        return Verdict(float(score), passed, critique, score.parts, fault_in(sample, score), score.correction)
+        return Verdict(
+            float(score),
+            passed,
+            critique,
+            score.parts,
+            fault_in(sample, score),
+            score.correction,
+            score_only=not score.critique,
+        )
 
 
 class UserTask(TaskWrapper):

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from golf.core.errors import UserError
 from golf.core.text import shorten
 from golf.core.types import DataRow, LoggedReply, Tone
+from golf.data.cells import check_unicode, is_missing, text_of
 from golf.tasks.feedback.tone import read_rating, tone_of_text
-from golf.tasks.rows import check_unicode, extra, is_missing, text_of
+from golf.tasks.rows import extra
 
 FEEDBACK_COLUMNS = ("feedback", "user_feedback")
 MAX_EXCHANGES = 100  # of one transcript; each holds all turns before it

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from golf.core.reasoning import without_reasoning
-from golf.core.types import DataRow, Grade, LoggedReply, Problem, Sample, ScoreOnly, Tone, Verdict
+from golf.core.types import DataRow, Grade, LoggedReply, Problem, Sample, Tone, Verdict
 from golf.tasks.base import Task
 from golf.tasks.feedback.exchanges import exchanges_of, no_reply
 from golf.tasks.feedback.settings import FeedbackSettings
@@ -43,7 +43,7 @@ def agreement(logged: LoggedReply, sample: Sample) -> Verdict:
         part, score = "changed", 0.0 if sample.truncated or not sample.answer.strip() else 1 - overlap
     else:
         part, score = "kept", overlap
-    return Verdict(score, score >= 0.5, ScoreOnly(f"It agrees with the log to {score:.0%}."), {part: score})
+    return Verdict(score, score >= 0.5, f"It agrees with the log to {score:.0%}.", {part: score}, score_only=True)
 
 
 def _word_f1(one: str, other: str) -> float:

@@ -11,9 +11,9 @@ from pkgutil import iter_modules
 from typing import Any
 
 from golf.core.errors import UserError
+from golf.data.cells import check_unicode
 from golf.tasks.instructions import constraints
 from golf.tasks.instructions.finding import CHECKS, Finding
-from golf.tasks.rows import check_unicode
 
 for _theme in iter_modules(constraints.__path__):
     import_module(f"{constraints.__name__}.{_theme.name}")  # Its functions add themselves to CHECKS.

@@ -37,6 +37,7 @@ _DIGITS_COMPARED = 100
 def read(latex: str) -> Any:
     # math-verify rounds decimals to six places, but compares fractions exactly.
     latex = _SCIENTIFIC.sub(r"\\cdot 10^{\1}", latex) if re.search(r"\.\d+[eE]-?\d", latex) else latex
+    latex = re.sub(r"(?<=\d)\.0+(?![\d.])", "", latex)
     latex = _DECIMAL.sub(lambda match: rf"\frac{{{match[1]}{match[2]}}}{{1{'0' * len(match[2])}}}", latex)
     latex = _SYMBOL.sub(_distinct_symbol, _STYLED_CAPITAL.sub(r" \1", latex))
     latex = _ODD_ROOT.sub(r"-\\sqrt[\1]{\2}", latex)
@@ -80,6 +81,8 @@ def _with_real_roots(formula: Any) -> Any:
     """Reads an odd root of a negative number as the real one, where SymPy takes a complex one."""
     if isinstance(formula, sympy.MatrixBase):
         return formula.applyfunc(_with_real_roots)
+    if isinstance(formula, sympy.Symbol) and formula.name == "i":  # the parser calls it real in some places only
+        return sympy.Symbol("i")
     parts = tuple(getattr(formula, "_unsorted_args", getattr(formula, "args", ())))  # math-verify needs their order
     mended = tuple(map(_with_real_roots, parts))
     if isinstance(formula, sympy.Pow):

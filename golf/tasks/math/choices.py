@@ -1,44 +1,17 @@
-"""Reads multiple-choice letters: those that a question offers, and the one that an answer names."""
+"""Multiple choice: the options that a question offers, and the letters that a reference or an answer names."""
 
 import re
 from collections.abc import Mapping
+from string import ascii_uppercase
 
 from golf.tasks.math.notation import MAX_ANSWER_CHARACTERS, plain_text, quantity, tidy
 
 _LABEL = re.compile(r"(?<![\w^_])(?:\(([A-Za-z])\)|(?<!\()([A-Z])(?:\)|[.:](?=\s)))")
-_NOUN = r"(?i:(?:answer )?(?:option|choice|letter) )"
-# A capital on its own, but for the words of "A dog" and "I think".
-_CAPITAL = r"\b(?![AI] (?!(?:or|and|is|because|since)\b)[a-z])[A-Z](?![\w'])"
-_CHOICE = re.compile(
-    rf"{_NOUN}?(?:[(\[] ?([A-Za-z]) ?[)\]][.:]?|([a-z])\)"
-    r"|([A-Z])(?:[).:,]| [-—] |(?= \()| is (?:the )?(?:correct|right|best|answer)|$))(?P<rest>.*)"
-)
-_LETTER_LAST = re.compile(rf"(?P<rest>[^A-Z]*[^A-Za-z ,]),? (?:\({_NOUN}?([A-Z])\)|{_NOUN}\(?([A-Z])\)?)")
-# The capital of "(B) Vitamin C" is not a further choice.
-_ANOTHER_CHOICE = re.compile(
-    r"\([A-Z]\)|(?<![\w(])[A-Z]\)"
-    rf"|(?:^|[,/&;]|\b(?i:or|and|maybe|perhaps|possibly|also|be|is|option|choice)) ?{_CAPITAL}"
-)
-_REJECTED = re.compile(r"^\W*(?:is|was|would be|seems) (?:wrong|incorrect|false|not\b)|^\W*(?:isn't|cannot|can't)")
-
-#: What a letter looks like at the start of a phrase, through any markup.
-LETTER = re.compile(rf"(?:[\s*${{]|\\[a-z]+\b|\\[(\[])*(?:\(?{_NOUN})?[*$]*(?:[(\[][A-Za-z][)\]]|{_CAPITAL})")
-#: Phrases, besides "the answer is", that commit to the letter after them.
-STATES_CHOICE = re.compile(
-    r"(?i:\b(?:correct|right|best|final|my) (?:answer )?(?:option|choice|letter|one)\**"
-    r"(?: (?:is|(?:must|would|should) be)\b| ?:)"
-    r"|\b(?:I|we)(?:'ll|'d| will| would)? (?:choose|select|pick|go with)\b)"
-    r"|(?:^|(?<=[.!] )|(?i:\b(?:so|thus|hence|therefore),? ))"
-    rf"(?=\**{_NOUN}?\(?[A-Z]\)?\** is (?:correct|right\b|the (?:correct|right|best|answer)\b))",
-    re.MULTILINE,
-)
-#: Phrases that tie a value to its letter: "10, which is choice (B)".
-LINKS_CHOICE = re.compile(
-    r"(?:\A[$\s,.]*(?:\\[)\]]\s*)?|(?i:(?<!not )(?<!n't )\b(?:(?:which|that|this|it)(?: is|'s)"
-    r"|correspond(?:s|ing) (?:to|with)|match(?:es|ing)|i\.e\.|so|thus|hence|therefore|namely),? ))"
-    rf"(?=[*$]*(?:\(?{_NOUN})?[*$]*(?:\\[a-z]+\{{)?\(?[A-Z]\b"
-    r"(?![)*$}]*(?: ?[-+=<>^_']| (?!or |and )[a-z])))"
-)
+_LABELLED = re.compile(r"(?:\(([A-Za-z])\)[.:]?|([A-Z])(?:[).:]|$)) ?(.*)")
+# A capital on its own, but for a variable in a formula and the words of "A dog" and "I think".
+_CAPITAL = re.compile(r"(?<![A-Za-z\d\\^_])(?![AI] (?!(?:or|and)\b)[a-z])[A-Z](?![A-Za-z\d'^_]| ?=)")
+_DOUBT = re.compile(r"\b(?:or|not|neither|never|wrong|incorrect|false|except|oder|nicht|ou|pas|no)\b|n't|[不或/?]")
+_LIST_OF_LETTERS = re.compile(r"(?:(?i:option|choice)s? )?\(?[A-Z]\)?(?:(?:[,;&]? ?|,? and )\(?[A-Z]\)?)*")
 
 
 def options_offered(question: str) -> dict[str, str]:
@@ -58,30 +31,51 @@ def options_offered(question: str) -> dict[str, str]:
     }
 
 
-def letter_of(answer: str, options: Mapping[str, str]) -> str | None:
-    """Returns the one letter that an answer chooses. With a second letter, or another option's text, it is a hedge."""
-    text = plain_text(tidy(answer))
-    text = text[1:-1] if re.fullmatch(rf"\({_NOUN}[A-Z]\)", text) else text
-    if re.fullmatch("[a-z]", text):  # Without options, `r` is a variable and not the choice R.
-        return text.upper() if text.upper() in (options or "ABCDE") else None
-    match = _CHOICE.fullmatch(text) or _LETTER_LAST.fullmatch(text)
-    if not match:
-        return None
-    letter = next(filter(None, match.groups()[1:] if match.re is _LETTER_LAST else match.groups())).upper()
-    rest = match["rest"].strip()
-    if described := letters_for(rest, options):
-        return letter if letter in described else None
-    return None if _ANOTHER_CHOICE.search(rest) or _REJECTED.search(rest) else letter
+def reference_letters(text: str, options: Mapping[str, str]) -> frozenset[str]:
+    """Unless the question offers them, several capitals are a formula, and so is one past J."""
+    if labelled := re.fullmatch(r"\(([A-Z])\)(?: [^-+*/=^(].*)?", text):
+        return frozenset(labelled[1])
+    letters = _listed(text)
+    is_offered = letters <= options.keys() or (len(letters) == 1 and max(letters) <= "J")
+    return letters if is_offered else frozenset()
 
 
-def letters_for(value: str, options: Mapping[str, str]) -> list[str]:
+def letters_chosen(answer: str, options: Mapping[str, str]) -> frozenset[str]:
+    """Returns none for an answer that doubts, or that gives one option's letter with another's text."""
+    text, offered = plain_text(tidy(answer)), frozenset(options or ascii_uppercase)
+    if (letters := _listed(text.upper() if len(text.strip("()")) == 1 else text)) and letters <= offered:
+        return letters
+    labelled = _LABELLED.fullmatch(text)
+    if labelled and (described := _letters_for(labelled[3], options)):
+        return described & {(labelled[1] or labelled[2]).upper()}
+    if len(described := _letters_for(text, options)) == 1:
+        return described
+    return frozenset() if _DOUBT.search(text) else offered.intersection(_CAPITAL.findall(text))
+
+
+def opening_choice(response: str, options: Mapping[str, str]) -> str:
+    """Returns the first line if it is one option and nothing else, as in "B" or "B. iron"."""
+    line = response.strip().partition("\n")[0][:MAX_ANSWER_CHARACTERS]
+    labelled = _LABELLED.fullmatch(plain_text(tidy(line)))
+    lists_more = re.search(r"\n\W*[A-Z][).:] ", response.strip())
+    return line if labelled and not lists_more and (not labelled[3] or _letters_for(labelled[3], options)) else ""
+
+
+def _listed(text: str) -> frozenset[str]:
+    if not _LIST_OF_LETTERS.fullmatch(text):
+        return frozenset()
+    letters = re.findall("[A-Z]", re.sub("^(?i:option|choice)", "", text))
+    return frozenset(letters if len(set(letters)) == len(letters) else ())
+
+
+def _letters_for(value: str, options: Mapping[str, str]) -> frozenset[str]:
     """Returns the letters of the options whose text is this value."""
-    return [letter for letter, text in options.items() if text and _meaning(text) == _meaning(value)]
+    return frozenset(letter for letter, text in options.items() if text and _meaning(text) == _meaning(value))
 
 
 def _meaning(text: str) -> object:
     read = quantity(text[:MAX_ANSWER_CHARACTERS])
-    return read.number or plain_text(read.value).replace(" ", "").casefold()
+    return (read.number, read.unit) if read.number else plain_text(read.value).replace(" ", "").casefold()
 
 
 def _option(text: str) -> str:

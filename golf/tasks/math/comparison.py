@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from golf.tasks.math.choices import letter_of, options_offered
+from golf.tasks.math.choices import letters_chosen, opening_choice, options_offered, reference_letters
 from golf.tasks.math.dates import Date, Moment, moment_of
-from golf.tasks.math.final_answer import FinalAnswer, final_answer
+from golf.tasks.math.final_answer import FinalAnswer, last_box, last_number, marked_answer
 from golf.tasks.math.notation import (
     MAX_ANSWER_CHARACTERS,
     Number,
-    as_written,
     currency_of,
     is_empty_set,
     is_words,
@@ -23,10 +22,11 @@ from golf.tasks.math.notation import (
     tidy,
 )
 from golf.tasks.math.pool import WorkerPool
-from golf.tasks.math.prose import numbers_in
+from golf.tasks.math.settings import MathSettings
+from golf.tasks.math.structure import as_intervals, is_ordered, unordered_items
 from golf.tasks.math.units import Unit, unit_name
 
-_ARITHMETIC = re.compile(r"[\d.,() ]+(?:(?:[-+*]|\\times|\\cdot|\\div)[\d.,() ]+)+")
+_ARITHMETIC = re.compile(r"[\d.,() ]+(?:(?:[-+*x]|\\times|\\cdot|\\div)[\d.,() ]+)+")
 _SEVERAL_STATEMENTS = re.compile(r"[,;](?!\d{3})|[<>!]=|\\[lg]eq?\b|\\neq?\b|\b(?:or|and)\b")
 _IN_BASE = re.compile(r"(\d+)_\{?(\d+)\}?")
 _RATIO = re.compile(r"[1-9]\d*(?: ?: ?[1-9]\d*)+")
@@ -34,7 +34,7 @@ _ASKS_FOR_RATIO = re.compile(r"\b(?:ratios?|odds|proportion|scale)\b|比", re.IG
 _ASKS_FOR_TIME = re.compile(r"\bwhat time\b|\bwhen (?:do|does|did|will|is)\b|o'clock|\d ?[ap]\.?m\b", re.IGNORECASE)
 _MEASURE = re.compile(r"(\d+(?:\.\d+)?) ?([a-zA-Z]+)\.?,? ?(?:and )?")
 _LETTERS_LAST = re.compile(r"(.*(?:[\d}]|\\pi)) ?([a-zA-Z][a-zA-Z/ ]*(?:\^\{?\d\}?)?)")
-_CONCLUDES = re.compile(r"^(?:So|Thus|Hence|Therefore),? ")
+_OPENS_WITH_A_WORD = re.compile(r"[\W_]*(?<!\\)(?:[^\W\d_]{2,}|[aAI](?= [a-z]{2}))(?![\w(^])")
 _MAX_VALUES = 50
 
 
@@ -46,10 +46,10 @@ class Reference:
     text: str = field(compare=False)  # tidy and whole
     number: Number | None = None
     unit: Unit = field(default_factory=Unit)
-    letter: str | None = None
+    letters: frozenset[str] = frozenset()  # of a multiple-choice question
     moment: Moment | None = None
     words: bool = False
-    #: False once the parser has failed on it. It is then compared as it is written.
+    #: False once the parser has failed on it. Then only the same spelling can be graded.
     parses: bool = True
     question: str = field(default="", compare=False)
     options: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -58,8 +58,8 @@ class Reference:
     def of(cls, text: str, question: str = "") -> "Reference":
         whole, options = tidy(text), options_offered(question)
         reference = cls(whole, whole, question=question, options=options)
-        if letter := _reference_letter(plain_text(whole), options):
-            return replace(reference, letter=letter, words=True)
+        if letters := reference_letters(plain_text(whole), options):
+            return replace(reference, letters=letters, words=True)
         if not (_RATIO.fullmatch(whole) and reference.wants_ratio) and (moment := moment_of(plain_text(whole))):
             return replace(reference, moment=moment, words=not re.search(r"\d", whole))
         read = quantity(text)
@@ -77,49 +77,49 @@ class Reference:
     def wants_ratio(self) -> bool:
         return bool(_ASKS_FOR_RATIO.search(self.question)) and not _ASKS_FOR_TIME.search(self.question)
 
-    def answer_in(self, response: str, *, truncated: bool, require_box: bool) -> FinalAnswer | None:
+    def answer_in(self, response: str, truncated: bool, settings: MathSettings) -> FinalAnswer | None:
         """Finds a response's final answer. Only the kind of the reference guides the search, never its value."""
-        return final_answer(
-            response,
-            truncated=truncated,
-            require_box=require_box,
-            words=self.words or not self.parses or bool(_measures(self.text)),
-            letter=bool(self.letter),
-            given=numbers_in(self.question),
-            options=self.options,
-        )
+        if settings.require_box:
+            return last_box(response)
+        if marked := marked_answer(response, self._is_of_its_kind, truncated, self.words and not self.letters):
+            return marked
+        if self.letters:
+            return FinalAnswer((line,)) if (line := opening_choice(response, self.options)) else None
+        return last_number(response) if settings.last_number and not truncated else None
+
+    def _is_of_its_kind(self, text: str) -> bool:
+        if self.letters:
+            return bool(letters_chosen(text, self.options)) or bool(re.match(r"\W*[A-Z]\b", text))
+        is_text = self.words or not self.parses or moment_of(plain_text(tidy(text))) or is_empty_set(tidy(text))
+        return bool(is_text) or not _OPENS_WITH_A_WORD.match(text)
 
 
 async def is_right(reference: Reference, answer: FinalAnswer, pool: WorkerPool) -> bool:
     """Tells whether each of the answer's values is the reference, or together they are the list that it holds."""
     if len(answer.values) > _MAX_VALUES or sum(map(len, answer.values)) > MAX_ANSWER_CHARACTERS:
         return False
+    if reference.letters:
+        chosen = [letters_chosen(value, reference.options) for value in answer.values]
+        return all(chosen) and frozenset().union(*chosen) == reference.letters
     for value in answer.values:
         if not await _equal(reference, value, answer.boxed, pool):
-            return len(answer.values) > 1 and await _is_whole_list(reference, answer.values, pool)
+            is_list = len(answer.values) > 1 and not reference.number
+            return is_list and await _equal(reference, ", ".join(answer.values), answer.boxed, pool)
     return True
-
-
-async def _is_whole_list(reference: Reference, values: tuple[str, ...], pool: WorkerPool) -> bool:
-    if not reference.parses:
-        return as_written(reference.text) == as_written(", ".join(map(tidy, values)))
-    items = list(map(quantity, values))
-    if not reference.symbolic or not all(reference.unit.agrees_with(item.unit) for item in items):
-        return False
-    return await pool.equal(reference.latex, ", ".join(item.value for item in items))
 
 
 async def _equal(reference: Reference, answer: str, boxed: bool, pool: WorkerPool) -> bool:
     whole = tidy(answer)
-    if reference.letter:
-        return reference.letter == (letter_of(answer, reference.options) or _result(whole))
-    if re.fullmatch("[A-Z]", reference.latex) and reference.latex == letter_of(answer, {}):
-        return True
+    if len(letters := reference_letters(plain_text(whole), reference.options)) == 1 and reference.options:
+        whole = reference.options.get(min(letters), whole)
     result = whole if "=" in reference.latex else _result(whole)
     if (equal := _equal_without_algebra(reference, whole, result)) is not None:
         return equal
     given = quantity(currency_of(answer) + result)
-    if not reference.unit.agrees_with(given.unit):
+    if not (
+        reference.unit.agrees_with(given.unit)
+        and given.unit.is_known(f"{reference.question} {plain_text(reference.text)}")
+    ):
         return False
     if not given.number and (before := _before_unit(given.value, reference.unit)):
         given = quantity(before)
@@ -127,8 +127,7 @@ async def _equal(reference: Reference, answer: str, boxed: bool, pool: WorkerPoo
         reference = Reference.of(before)
     value, number = given.value, given.number
     if not reference.parses:
-        statement = _CONCLUDES.sub("", quantity(answer).value)
-        return as_written(reference.latex) in (as_written(value), as_written(statement))
+        return re.sub(r"[ {}]", "", reference.latex) == re.sub(r"[ {}]", "", value)
     if reference.number and number:
         return reference.number.matches(number)
     # "We multiply 3 x 4" repeats the question, and must not earn the reward for 12.
@@ -141,7 +140,35 @@ async def _equal(reference: Reference, answer: str, boxed: bool, pool: WorkerPoo
         return wanted.groups() == written.groups()
     if value == reference.latex:
         return True
-    return await pool.equal(reference.latex, _as_fraction(number) if number else value)
+    return await _equal_in_structure(reference.latex, _as_fraction(number) if number else value, pool)
+
+
+async def _equal_in_structure(wanted: str, given: str, pool: WorkerPool) -> bool:
+    """math-verify takes every list for a set, and a set of two for a pair or an interval."""
+    (intervals, variable), (given_intervals, given_variable) = as_intervals(wanted), as_intervals(given)
+    if variable or given_variable:
+        same_variable = len({variable, given_variable} - {""}) == 1
+        is_comparable = all(is_ordered(one.partition(r"\cup")[0].strip()) for one in (intervals, given_intervals))
+        return await pool.equal(*((intervals, given_intervals) if same_variable and is_comparable else (wanted, given)))
+    items, others = unordered_items(wanted), unordered_items(given)
+    if (items and is_ordered(given)) or (others and is_ordered(wanted) and "=" not in given):
+        return False
+    if (
+        is_ordered(wanted)
+        and is_ordered(given)
+        and r"\cup" not in wanted
+        and wanted[0] + wanted[-1] != given[0] + given[-1]
+    ):
+        return False
+    if not (items or others) or is_ordered(wanted) or r"\pm" in wanted + given:
+        return await pool.equal(wanted, given)
+    items, others = items or [wanted], others or [given]
+    for item in items if len(items) == len(others) <= _MAX_VALUES else ():
+        for other in others:
+            if item == other or await _equal_in_structure(item, other, pool):
+                others.remove(other)
+                break
+    return not others
 
 
 def _equal_without_algebra(reference: Reference, whole: str, result: str) -> bool | None:
@@ -170,14 +197,6 @@ def _before_unit(formula: str, unit: Unit) -> str | None:
     """Returns the 5 of `5N`, which is a product unless the other side is in newtons."""
     match = _LETTERS_LAST.fullmatch(formula) if unit.powers else None
     return match[1] if match and Unit.of(plain_text(match[2])) == Unit(unit.powers) else None
-
-
-def _reference_letter(text: str, options: Mapping[str, str]) -> str | None:
-    """A lone capital past J is taken for a variable, unless the question offers it."""
-    match = re.fullmatch(r"(?:[Oo]ption |[Cc]hoice )?(?:\(([A-Z])\)(?: [^-+*/=^(].*)?|([A-Z])\)?)", text)
-    if match and (match[1] or match[2] <= "J" or match[2] in options):
-        return match[1] or match[2]
-    return None
 
 
 def _measures(text: str) -> list[tuple[Fraction, str | None]]:

@@ -11,6 +11,7 @@ MAX_ANSWER_CHARACTERS = 2000
 
 _UNICODE = str.maketrans(
     {
+        **{chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},  # the wide forms of ASCII
         **dict.fromkeys("−–", "-"),
         **dict.fromkeys("\u00a0\u2009\u202f", " "),
         **dict.fromkeys("×·", r"\times "),
@@ -28,6 +29,9 @@ _TIDYING = [
     for pattern, replacement in [
         (r"\\?\$|[€£¥₹]|(?<!\\)\\[()\[\]]|\\(?:left|right|displaystyle)(?![a-zA-Z])", ""),
         (r"(?<=\d)(?:\{,\}|,\\! ?|\\[,!] ?)(?=\d{3}(?!\d))", ","),
+        (r"(?<=\d)\{,\}(?=\d)", "."),
+        (r"(?<=\d) ?([\u0400-\u04ff\u3040-\u9fff\uac00-\ud7af]+)。?$", r"\\text{ \1}"),
+        (r"(?<![a-zA-Z])\\?exp ?\(([^()]*)\)", r"e^{\1}"),
         (r"(?<!\\)\\[,;:! ]|\\q?quad|~", " "),
         (r"\\[dtc]frac", r"\\frac"),
         (r"(?<=[\d)])\*\*(?=[\d(])", "^"),
@@ -44,8 +48,8 @@ _TIDYING = [
 
 # Words after a number that change its meaning, and so are not a unit.
 _NOT_UNITS = re.compile(
-    r"(?<![-^])\d|\b(?:or|and|not|to|least|most|maybe|plus|minus|factorial|root|dozen|hundred|thousand"
-    r"|[mb]illion|trillion|percent|[ap]\.?m)\b|^(?:[ie]$|squared|cubed)",
+    r"(?<![-^])\d|\b(?:or|and|not|to|least|most|maybe|plus|minus|factorial|root"
+    r"|percent|[ap]\.?m)\b|^(?:[ie]$|squared|cubed)",
     re.IGNORECASE,
 )
 _POWER = r"(?:\^\{?-?\d\}?)?"
@@ -63,16 +67,24 @@ _CURRENCY = re.compile(r"[€£¥₹]|\\\$|^[^$]*\$(?=[\d.])[^$]*$")
 _EMPTY_SET = re.compile(
     r"(?:\w ?\\in ?)?\\emptyset|(?:the |an )?(?:empty|null) set|empty|no (?:real )?(?:solutions?|roots?)", re.IGNORECASE
 )
-_SYNONYMS = [
-    (r"\\bot\b", r"\\perp"),
-    (r"//|\\\||\|\|", r"\\parallel"),
-    (r"\\(le|ge|ne)q(?:slant)?\b", r"\\\1"),
-    (r"\\rightarrow\b", r"\\to"),
-    (r"\\overline ?\{([A-Z]{2})\}", r"\1"),
-]
-
-_SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_SCALED = re.compile(rf"(?P<number>[-\d.,]+) ?(?:{_TEXT}\{{)? ?(?P<scale>{'|'.join(_SCALES)})\b[a-zA-Z }}]*")
+_SCALES = {
+    word: size
+    for size, words in {
+        12: "dozen dozens dutzend douzaine docena",
+        10**2: "hundred hundreds hundert 百",
+        10**3: "thousand thousands tausend mille тысяч тысячи 千 천",
+        10**4: "万 萬 만",
+        10**5: "lakh lakhs",
+        10**6: "million millions millionen mio millón millones milhões milioni млн миллионов 百万",
+        10**7: "crore crores 千万",
+        10**8: "亿 億 억",
+        10**9: "billion billions milliarde milliarden mrd milliard milliards млрд",
+        10**12: "trillion trillions 万亿",
+    }.items()
+    for word in words.split()
+}
+SCALE = rf"(?i:{'|'.join(sorted(_SCALES, key=len, reverse=True))})(?![a-zA-Z米克瓦])"  # 千米 is a kilometre
+_SCALED = re.compile(rf"(?P<number>[-\d.,]+) ?(?:{_TEXT}\{{)? ?(?P<scale>{SCALE})(?:[^\W\d_]|[ }}.])*")
 _PERCENT = re.compile(rf" ?(?:\\?%|percent|{_TEXT}\{{ ?(?:\\?%|percent) ?\}})$")
 _DIGITS = r"(?:(?:[1-9]\d{0,2}(?:[, ]\d{3})+|\d+)(?:\.\d*)?|\.\d+)"
 _DECIMAL = re.compile(rf"({_DIGITS})(?:[eE]([-+]?\d{{1,3}})| ?(?:\\times|\\cdot|\*) ?10\^\{{?([-+]?\d{{1,3}})\}}?)?")
@@ -80,6 +92,7 @@ _FRACTIONS = [
     re.compile(rf"(?:(\d+) )?({_DIGITS}) ?/ ?(-?{_DIGITS})"),
     re.compile(rf"(?:(\d+) ?)?\\frac ?(\{{-?{_DIGITS}\}}|\d) ?(\{{-?{_DIGITS}\}}|\d)"),
 ]
+_HUNDREDTH = Fraction(1, 100)
 _REPEATING = re.compile(r"(\d*)\.(\d*)\\overline\{(\d+)\}")
 
 
@@ -93,8 +106,8 @@ class Number:
         return self.value * self.scale
 
     def matches(self, other: "Number") -> bool:
-        # References write 25% as 25 about as often as they write it as 0.25.
-        return self.exact == other.exact or (self.value == other.value and 1 in (self.scale, other.scale))
+        # References write 25% as 25 about as often as they write it as 0.25. No other scale may be left out.
+        return self.exact == other.exact or (self.value == other.value and {self.scale, other.scale} == {1, _HUNDREDTH})
 
 
 @dataclass(frozen=True)
@@ -125,7 +138,7 @@ def quantity(text: str) -> Quantity:
         return inner
     for pattern in (_TEXT_UNIT, _BARE_UNIT):
         match = pattern.search(value)
-        if not match or _NOT_UNITS.search(spelt := _spelt_out(match[0])):
+        if not match or _NOT_UNITS.search(spelt := _spelt_out(match[0])) or re.search(rf"\b{SCALE}", spelt):
             continue
         before = value[: match.start()]
         if _follows_value(before) if pattern is _TEXT_UNIT else _is_bare_unit(before, match):
@@ -150,11 +163,11 @@ def plain_number(text: str) -> Number | None:
     """Reads a tidy integer, decimal, fraction or percentage exactly. Anything else gives None."""
     if scaled := _SCALED.fullmatch(text):
         number = plain_number(scaled["number"])
-        return number and Number(number.value, Fraction(_SCALES[scaled["scale"]]))
+        return number and Number(number.value, Fraction(_SCALES[scaled["scale"].lower()]))
     text, percent = _PERCENT.subn("", text)
     sign = -1 if text.startswith("-") else 1
     value = _magnitude(text[1:].lstrip() if text.startswith(("+", "-")) else text)
-    return None if value is None else Number(sign * value, Fraction(1, 100 if percent else 1))
+    return None if value is None else Number(sign * value, _HUNDREDTH if percent else Fraction(1))
 
 
 def is_words(text: str) -> bool:
@@ -175,16 +188,6 @@ def same_words(reference: str, answer: str) -> bool:
     if not reference.isascii() or any(word.lower() == "no" or _is_word(word) for word in re.findall(r"\w+", reference)):
         reference, answer = reference.casefold(), answer.casefold()
     return re.sub(r"""[\s."'()!]""", "", reference) == re.sub(r"""[\s."'()!]""", "", answer)
-
-
-def as_written(text: str) -> str:
-    """Returns one spelling for tidy notation that algebra cannot read, such as `AC \\perp BD`."""
-    for pattern, replacement in _SYNONYMS:
-        text = re.sub(pattern, replacement, text)
-    text = re.sub(r"\{(\w)\}", r"\1", re.sub(_TEXT + r"\{([^{}]*)\}", r"\1", text).replace(" ", ""))
-    if lines := re.fullmatch(r"([A-Z]{2}|[a-z](?:_\d)?)(\\perp|\\parallel)([A-Z]{2}|[a-z](?:_\d)?)", text):
-        return lines[2].join(sorted("".join(sorted(line)) for line in (lines[1], lines[3])))
-    return text
 
 
 def _follows_value(before: str) -> bool:

@@ -8,15 +8,16 @@ from typing import Any
 from golf.core.errors import UserError
 from golf.core.text import shorten
 from golf.core.types import DataRow, Message
+from golf.data.cells import check_unicode, is_missing
 from golf.data.decoding import texts_in
 from golf.tasks.math.final_answer import last_box
 from golf.tasks.math.notation import MAX_ANSWER_CHARACTERS, quantity, tidy
 from golf.tasks.options import check_answer_names_an_option
-from golf.tasks.rows import check_unicode, extra, ground_truth_of, is_missing, messages_of
+from golf.tasks.rows import extra, ground_truth_of, messages_of
 
 _ANSWER_COLUMNS = ("ground_truth", "answer", "final_answer")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")  # GSM8K's
-_PLACEHOLDER = re.compile(r"nan|null|n/a|#[a-z/0]+[!?]?", re.IGNORECASE)  # what tools write for a missing value
+_PLACEHOLDER = re.compile(r"NA|(?i:nan|null|n/a|<na>|#[a-z/0]+[!?]?)")  # what tools write for a missing value
 # With one backslash, JSON reads the start of these commands as a backspace, a form feed or a tab.
 _UNESCAPED_COMMAND = re.compile(r"\x08oxed|\x0crac|\x09ext\{|\x09imes")
 _MAX_HINT_CHARACTERS = 2000

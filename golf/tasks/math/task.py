@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from golf.core.errors import UserError
 from golf.core.text import shorten
-from golf.core.types import DataRow, Grade, NoVerdict, Problem, Sample, Verdict
+from golf.core.types import DataRow, Grade, NotApplicable, NoVerdict, Problem, Sample, Verdict
 from golf.tasks.base import Task, once_each
 from golf.tasks.math.comparison import Reference, is_right
 from golf.tasks.math.equations import first_false_equation
@@ -80,18 +80,22 @@ class MathTask(Task):
         try:
             if reference.symbolic and not await self._pool.can_read(reference.latex):
                 if _is_damaged(reference.latex):
-                    return [NoVerdict(_unreadable(problem))] * len(samples)
+                    return [NotApplicable(_unreadable(problem))] * len(samples)
                 reference = replace(reference, parses=False)
         except WorkerLost as error:
             return [NoVerdict(str(error))] * len(samples)
 
-        require_box = self._settings.require_box
-        answers = [
-            reference.answer_in(sample.answer, truncated=sample.truncated, require_box=require_box)
-            for sample in samples
-        ]
+        answers = [reference.answer_in(sample.answer, sample.truncated, self._settings) for sample in samples]
         outcomes = await once_each(answers, partial(self._is_right, reference))
+        if not reference.parses:  # another spelling may be right too
+            unknown = NotApplicable(_unreadable(problem))
+            outcomes = [
+                unknown if answer and not right else right for answer, right in zip(answers, outcomes, strict=True)
+            ]
         return [self._grade(problem, *graded) for graded in zip(samples, answers, outcomes, strict=True)]
+
+    def other_input(self, problem: Problem) -> object:
+        return self._guidance(problem)
 
     def shows_work(self, answer: str) -> bool:
         """Where the critique may state the result, a short answer needs an equation."""
@@ -119,7 +123,7 @@ class MathTask(Task):
             return "The solution was cut off before it ended" + (", and its answer is wrong." if answer else ".")
         if answer:
             return "The final answer is wrong."
-        return "There is no final answer in \\boxed{}." if self._settings.require_box else "There is no final answer."
+        return "There is no final answer." if self._settings.last_number else "There is no final answer in \\boxed{}."
 
     def _guidance(self, problem: Problem) -> str:
         if self._settings.critique == "answer":
@@ -139,6 +143,6 @@ def _unreadable(problem: Problem) -> str:
     if _is_damaged(problem.ground_truth):
         outcome = "Its braces do not pair up, so the row gets no score. Mend it."
     else:
-        outcome = "Only an answer that is written the same way passes."
+        outcome = "An answer that is written the same way passes, and any other gets no verdict."
     reference = shorten(problem.ground_truth, 80)
     return f"{problem.row.origin}: the reference answer `{reference}` cannot be read as math. {outcome}"

@@ -8,19 +8,23 @@ _PREFIXES = {"": "", "n": "nano", "μ": "micro", "m": "milli", "c": "centi", "d"
 _PREFIXES |= {"M": "mega", "G": "giga", "T": "tera"}
 # Each entry lists the spellings of one unit. In those that take a prefix, the first is the symbol.
 _METRIC = (
-    "m meter metre, g gram gramme, s second sec, L liter litre l, N newton, J joule, W watt, V volt, A ampere amp, "
-    "Pa pascal, Hz hertz, Ω ohm, mol mole, eV electronvolt, cal calorie, B byte, Wh watthour, C coulomb, F farad"
+    "m meter metre 米, g gram gramme 克, s second sec 秒, L liter litre l 升, N newton, J joule, W watt, V volt, "
+    "A ampere amp, Pa pascal, Hz hertz, Ω ohm, mol mole, eV electronvolt, cal calorie, B byte, Wh watthour, "
+    "C coulomb, F farad"
 )
 _OTHERS = (
     "inch inches in, foot feet ft, yard yd, mile mi, acre, hectare ha, gallon gal, quart qt, pint pt, cup, "
-    "teaspoon tsp, tablespoon tbsp, ounce oz, pound lb £, ton tonne, minute min, hour hr h, day, week wk, month, "
-    "year yr, decade, century centuries, degree deg °, radian rad, celsius centigrade, fahrenheit, kelvin K, bit, "
-    "atmosphere atm, dollar usd $, cent ¢, euro eur €, yen yuan ¥, rupee ₹, pence penny pennies, percent %"
+    "teaspoon tsp, tablespoon tbsp, ounce oz, pound lb £, ton tonne, minute min 分钟, hour hr h 小时 時間, "
+    "day 天, week wk, month, year yr 年 岁 歳, decade, century centuries, centimeter 厘米, kilometer 千米 公里, "
+    "kilogram 千克 公斤, degree deg ° 度, radian rad, celsius centigrade, fahrenheit, kelvin K, bit, "
+    "atmosphere atm, dollar usd $, cent ¢, euro eur €, yen yuan ¥ 元 円, won 원, rupee ₹, "
+    "pence penny pennies, percent %"
 )
 _ABBREVIATIONS = {"mph": "mi/h", "kph": "km/h", "kmph": "km/h", "mpg": "mi/gal", "cc": "cm^3", "kilos": "kg"}
-_MONEY = {"dollar", "cent", "euro", "yen", "rupee", "pence"}
+_MONEY = {"dollar", "cent", "euro", "yen", "won", "rupee", "pence"}
 _POWERS = {"square": 2, "sq": 2, "cubic": 3, "cu": 3, "squared": 2, "cubed": 3}
 _FILLERS = {"a", "an", "the", "in", "all", "total", "each", "altogether", "unit", "st", "nd", "rd", "th"}
+_FILLERS |= set("人个個只本名件次张枚匹台条辆种개명권")  # counters, which measure nothing
 _BEFORE_UNIT = {"square", "sq", "cubic", "more", "fewer", "extra", "additional", "full", "whole"}
 _TOKEN = re.compile(r"\^ ?-?\d|[^\W\d_]+|[/°%$¢€£¥₹]")
 
@@ -69,6 +73,11 @@ class Unit:
         for name, times in dict.fromkeys(factors):  # "$5 dollars" says it twice
             powers[name] += times
         return cls(frozenset(powers.items()), frozenset(words))
+
+    def is_known(self, context: str) -> bool:
+        """Whether each of its other words stands in the question or the reference. Any further one could be a scale."""
+        stems = {_stem(word) for word in _TOKEN.findall(context)} if self.words else set()
+        return all(word in stems or (not word.isascii() and word in context) for word in self.words)
 
     def agrees_with(self, other: "Unit") -> bool:
         """A unit may be left out, or be less precise: `degrees` for Celsius, `$` for dollars an hour."""

@@ -10,9 +10,10 @@ from sacrebleu.metrics.bleu import BLEU
 
 from golf.tasks.reference.settings import VARIANTS, BleuSettings
 
-# On ASCII these are the words of Google's rouge-score, which drops every other script. Chinese and Japanese are
-# written without spaces, so there each character counts as a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+# On ASCII these are the words of Google's rouge-score, which drops every other script. Chinese, Japanese, Thai, Lao,
+# Burmese and Khmer are written without spaces, so there each character counts as a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f]")  # with their punctuation
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[{_UNSPACED}]")
 
 
@@ -24,6 +25,7 @@ class Bleu:
         self._orders = range(1, settings.order + 1)
         self._tokenizer = BLEU(tokenize=settings.tokenizer).tokenizer
         self._word_by_word = settings.tokenizer == "13a"
+        self._as_published = settings.as_published
 
     def scores(self, answers: Sequence[str], references: Sequence[str]) -> list[float]:
         """Scores each answer from 0 to 1. The references are tokenised and counted once, for all the answers."""
@@ -38,6 +40,7 @@ class Bleu:
         # No rule of 13a reaches across a space, and none splits a plain word. So most words skip its four regular
         # expressions, and the tokeniser's own cache answers for many of the rest.
         tokens = []
+        text = text if self._as_published or text.isascii() else _UNSPACED_CHARACTER.sub(r" \g<0> ", text)
         for word in text.rstrip().split(" "):
             if word.isalnum():
                 tokens.append(word)
@@ -46,8 +49,9 @@ class Bleu:
         return tokens
 
     def _score(self, tokens: list[str], ceilings: Sequence[dict[Hashable, int]], lengths: Sequence[int]) -> float:
-        if not tokens:
-            return 0.0
+        words = [token for token in tokens if any(map(str.isalnum, token))] or tokens
+        if not tokens or not (self._as_published or any(word in ceilings[0] for word in words)):
+            return 0.0  # smoothing alone would give `x` 0.84 against `y`
         matches = [_matches(_ngrams(tokens, order), ceilings[order - 1]) for order in self._orders]
         totals = [max(len(tokens) - order + 1, 0) for order in self._orders]
         expected = self._expected_length(len(tokens), lengths)

@@ -1,7 +1,7 @@
 """Reads a row's prompt and references: verl's layout, plain columns, a finished conversation or BLEUBERI's columns."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 from golf.core.errors import UserError
 from golf.core.text import shorten
 from golf.core.types import DataRow, Message
+from golf.data.cells import check_unicode, is_missing
+from golf.data.conversations import conversation_of
 from golf.data.decoding import bounded_json, texts_in
 from golf.data.records import column_name
 from golf.tasks.reference.answer import answer_of
 from golf.tasks.reference.settings import ReferenceSettings
-from golf.tasks.rows import check_unicode, extra, ground_truth_of, is_missing, messages_of, text_of
+from golf.tasks.rows import extra, ground_truth_of, messages_of, with_row_options
 
 GOLD = "gold"  # BLEUBERI's name for a data set's own answer
 MAX_REFERENCES = 100
@@ -47,9 +49,7 @@ def example_of(row: DataRow, settings: ReferenceSettings) -> Example:
         own = _list_in_cell(own)
     if own == ground_truth_of(row, _LIST_COLUMNS):  # under `reference` or `answer`, a list answers a request for JSON
         own = texts_in(own)
-    if own is None:
-        row, own = _first_exchange(row)
-    messages = messages_of(row)
+    messages, own = _first_exchange(row) if own is None else (messages_of(row), own)
     found = _by_model(row, own)
     wanted = list(dict.fromkeys(settings.ref_models or found))
     references = [(model, text) for model in wanted for text in found.get(column_name(model), ())]
@@ -71,24 +71,19 @@ def example_of(row: DataRow, settings: ReferenceSettings) -> Example:
     return Example(messages, references, missing, row.origin)
 
 
-def _first_exchange(row: DataRow) -> tuple[DataRow, Any]:
+def has_references(row: DataRow) -> bool:
+    """Whether it has a column of them. An `answer` may be no more than the result of the row's own reply."""
+    by_models = any(column.startswith(_MODEL_PREFIX) for column in row.fields)
+    return by_models or ground_truth_of(row, _COLUMNS[:-1]) is not None
+
+
+def _first_exchange(row: DataRow) -> tuple[list[Message], Any]:
     """As in BLEUBERI, a finished conversation is cut at the assistant's first turn, which is the reference."""
-    for column in ("prompt", "messages"):
-        turns = row.fields.get(column)
-        if isinstance(turns, list) and turns and _is_reply(turns[-1]):
-            asked = next((at for at, turn in enumerate(turns) if _role(turn) == "user"), 0)
-            reply = next(at for at in range(asked, len(turns)) if _is_reply(turns[at]))
-            reference = text_of(turns[reply].get("content"), f"{row.origin}: the reference")
-            return replace(row, fields={**row.fields, column: turns[:reply]}), reference
-    return row, None
-
-
-def _role(turn: Any) -> str:
-    return str(turn.get("role")).strip().lower() if isinstance(turn, Mapping) else ""
-
-
-def _is_reply(turn: Any) -> bool:
-    return _role(turn) == "assistant"
+    whole = conversation_of(row, completions=("completion", "output"), may_prefill=False)
+    replies = [place for place in whole.targets if whole.messages[place]["content"]]
+    if not replies or whole.messages[-1]["role"] != "assistant":
+        return messages_of(row), None
+    return with_row_options(row, whole.messages[: replies[0]]), whole.messages[replies[0]]["content"]
 
 
 def _list_in_cell(cell: str) -> Any:

@@ -25,6 +25,8 @@ class BleuSettings:
     #: Unset, these two follow the variant.
     smoothing: str | None = None
     brevity: str | None = None
+    #: Keeps the published scores where they tell nothing: with no word in common, and in scripts without spaces.
+    as_published: bool = False
 
     def __post_init__(self) -> None:
         check = Validator(self, "tasks.reference.bleu")
@@ -78,7 +80,7 @@ class ReferenceSettings:
     weights: list[float] = field(default_factory=list)
     #: Whose answers are the references; `gold` is the row's own. Empty takes all that a row has.
     ref_models: list[str] = field(default_factory=list)
-    #: The ROUGE-L at which an answer passes. BLEU cannot serve: its smoothing gives "x" 0.84 against "y".
+    #: The ROUGE-L at which an answer passes. BLEU cannot serve: its smoothing lifts short answers.
     pass_mark: float = 0.9
     #: The system prompt that goes with the format reward. Empty adds none.
     format_instruction: str = "Think inside <think></think> tags, then give your answer inside <answer></answer> tags."

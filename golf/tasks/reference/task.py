@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from golf.core.errors import GraderDown, UserError
-from golf.core.types import DataRow, Grade, Message, NoVerdict, Problem, Sample
+from golf.core.types import DataRow, Grade, NoVerdict, Problem, Sample
+from golf.data.conversations import with_system_message
 from golf.tasks.base import Task
 from golf.tasks.reference.collecting import Collector, PromptFailed
 from golf.tasks.reference.rewards import Rewards
@@ -27,7 +28,7 @@ class ReferenceTask(Task):
         example = example_of(row, self._settings)
         messages = example.messages
         if "format" in self._settings.rewards and self._settings.format_instruction:
-            messages = _with_system_prompt(messages, self._settings.format_instruction)
+            messages = with_system_message(messages, self._settings.format_instruction)
         return Problem("reference", data_source_of(row, "bleu"), messages, example.texts, row)
 
     async def check(self, problems: Sequence[Problem]) -> None:
@@ -53,10 +54,3 @@ class ReferenceTask(Task):
     @cached_property
     def _rewards(self) -> Rewards:
         return Rewards(self._settings)
-
-
-def _with_system_prompt(messages: Sequence[Message], text: str) -> list[Message]:
-    first, *rest = messages
-    if first["role"] == "system":
-        return [{**first, "content": f"{first['content']}\n\n{text}"}, *rest]
-    return [{"role": "system", "content": text}, *messages]

@@ -13,8 +13,8 @@ import pytest
 from golf.cli import main
 from golf.core.errors import UserError
 from golf.core.types import DataRow, Sample
-from golf.registry.task_set import TaskSet
 from golf.tasks.settings import task_settings
+from golf.tasks.task_set import TaskSet
 
 DOCS = Path(__file__).parents[3] / "docs" / "tasks.md"
 ROW = DataRow({"prompt": "Say it.", "word": "golf"}, "row 1")

@@ -50,7 +50,7 @@ def test_critiques(task, make_task):
     assert grade(task, "12", "12").critique == "Correct."
     assert grade(task, "12", "7").critique == "The final answer is wrong. The correct answer is 12."
     assert grade(make_task(critique="simple"), "12", "7").critique == "The final answer is wrong."
-    assert grade(make_task(critique="simple"), "12", "Hmm.").critique == "There is no final answer."
+    assert grade(make_task(critique="simple"), "12", "Hmm.").critique == r"There is no final answer in \boxed{}."
 
 
 @pytest.mark.parametrize(

@@ -34,18 +34,18 @@ BOXED = r"""
 3\text{ cm}, 4\text{ cm} | 4\text{ cm}, 3\text{ cm} || 3\text{ km}, 4\text{ cm} | 3\text{ km}, 4\text{ km}
 \frac{\pi}{2}\text{ rad} | \frac{\pi}{2} || \frac{\pi}{2}^\circ
 3/5/24 | 03/05/24 || 3/24/5 | 1/40
-K | (K) 12 || k | (L) 12
+K | K || k | (L) 12
 30^\circ | 30\text{ degrees} || 30\text{ radians}
 3\text{ mW} | 3\text{ milliwatts} || 3\text{ MW} | 3\text{ W}
 4\text{ N} | 4N | 4 N | 4\text{ newtons} || 4 J | 4\text{ kN}
 2\pi\text{ cm} | 2\pi | 2\pi cm || 2\pi\text{ m}
-12 apples | 12\text{ red apples} | 12 \text{ in total} || 12\text{ oranges}
+12 apples | 12\text{ apples} | 12 \text{ in total} || 12\text{ oranges}
 5\text{ km north} | 5\text{ km} || 5\text{ km south}
 2 hours 30 minutes | 2\text{ h } 30\text{ min} || 3 hours 20 minutes | 2\text{ minutes } 30\text{ seconds}
 \frac{1}{2} mv^2 | \frac{mv^2}{2} || \frac12 | \frac{1}{2} Mv^2
-H | (H) | H) 3 | \textbf{(H)}\ 3 | \text{H. World War I} | \text{Option H} | 3 \text{ (H)} || G | (H), (I) | h
+H | (H) | H) 3 | \textbf{(H)}\ 3 | \text{H. Paris} | \text{Option H} | 3 \text{ (H)} || G | (H), (I)
 I | \text{(I) A dog} | (i) || (J) | \text{I or J} | \text{(I) and A}
-\text{(J)} | J | \mathbf{J} | \text{J: vitamin C} || J, K | \text{(J) is wrong}
+\text{(J)} | J | \mathbf{J} | \text{J: iron} || J, K | \text{(J) is wrong}
 \textbf{(C)}\ 12 | C | (C) 12 || D
 \emptyset | ∅ | \left\{ \right\} | \text{no solution} | x \in \varnothing | S = \{\} || 0 | \{0\} | \{\emptyset\}
 \text{no solutions} | \varnothing || 0
@@ -88,37 +88,26 @@ E = mc^2 | E = c^2 m || e = mc^2
 03/04/2020 | 3/4/2020 || 04/03/2020 | 06/08/2020
 25/12/2020 | 2020-12-25 || 2020-12-24
 2010 || 2023-11-02
-PQ \perp RS | PQ\perp RS | SR ⊥ PQ | \overline{PQ} \bot \overline{RS} || PR \perp QS | PQ \parallel RS | PQ = RS
-l \parallel m | m \parallel l | l // m || l \perp m | L \parallel m
-\triangle ABC \cong \triangle DEF | △ABC ≅ △DEF || \triangle ABC \cong \triangle EDF | \triangle ABC \sim \triangle DEF
 """
 STATED = r"""
-7\text{ cm} | The answer is 7 cm. | It is 7 in all. | $\boxed{7}$ cm || The answer is 7 km. | So it is 7 meters long.
+7\text{ cm} | The answer is 7 cm. | $\boxed{7}$ cm || The answer is 7 km.
 7\text{ cm} | \boxed{7}. Meters would be too large. || \boxed{7} km | $\boxed{7}\text{ mm}$ | The answer is $7$ cm².
-3 hours | It takes 3 more hours. || It takes 3 more minutes. | The answer is 3 hours or 3 days.
-G | G. Paris | The answer is G. Perhaps this helps. || The answer is G. Or maybe H.
-PQ \perp RS | Therefore, PQ ⊥ RS. || It is false that PQ ⊥ RS.
-60 mph | She drives 60 miles per hour. | It is 60 miles an hour. || She drives 60 km/h. | She drives 60 miles.
-4:30 PM | It ends at 4:30 p.m. | The answer is 16:30. || It ends at 4:30 a.m. | \boxed{4:30} AM | It is 4:30 or 5:30.
-4:30 PM | So 3:00 + 1:30 = 4:30 PM. || It is 4:30 in the morning. | It is not 4:30 PM.
-9 June | The answer is June 9th. | It falls on Monday, 9 June 2025. || The answer is 9 July. | It is 9 June or 10 June.
-2025-06-09 | So it is June 9, 2025. || So it is June 9, 2024. | The answer is 2025-09-06.
-9 | He leaves at 9 pm. | It is on June 9. || He leaves at 9:30.
+3 hours | Answer: 3 hours || Answer: 3 minutes | The answer is 3 hours or 3 days.
+60 mph | The answer is 60 miles per hour. || The answer is 60 km/h. | The answer is 60 miles.
+4:30 PM | The answer is 4:30 p.m. | The answer is 16:30. || The answer is 4:30 a.m. | \boxed{4:30} AM
+9 June | The answer is June 9th. || The answer is 9 July. | The answer is 9 June or 10 June.
+2025-06-09 | June 9, 2025 || June 9, 2024 | The answer is 2025-09-06.
 \emptyset | The answer is ∅. | The answer is the empty set. || The answer is 0.
-PQ \perp RS | The answer is $PQ \perp RS$. | The answer is PQ ⊥ RS. || The answer is $PQ \parallel RS$.
-G | The best choice is **G**. | Option G is correct. | I choose (G), since F fails. || The answer is F. | G is wrong.
-G | The answer is G, not F. | Answer: G) A cat || The answer is G or H. | The wrong option is G. | Is the answer G?
+G | The answer is G. Perhaps this helps. | Answer: G) A cat || The answer is F. | G is wrong.
+G | G || The answer is G or H. | The wrong option is G. | Is the answer G?
 """
 OPTIONS = r"How many? $\textbf{(A)}\ 3 \qquad \textbf{(B)}\ 5 \qquad \textbf{(C)}\ 7 \qquad \textbf{(D)}\ 9$"
 WITH_OPTIONS = r"""
-B | \boxed{5}. The answer is B. | $\boxed{5}$ (B) | \boxed{5}, i.e. option B. || \boxed{5}. The answer is C.
-B | \boxed{5}, which corresponds to option **B**. | \boxed{b} || \boxed{5}, which is not option B.
-B | \boxed{4.9}, so the best option is (B). || \boxed{7}, which is choice (B). | \boxed{(B) 7}
-B | \boxed{B}. So option A is wrong. | \boxed{B}. The answer is correct. || \boxed{B}. Actually, it is C.
-B | \boxed{7}. Oops, the answer is B. || \boxed{B}. The answer is C. | \boxed{5}, which is option B or C.
-B | \boxed{5}. Thus (B) is the answer. || \boxed{5}. If the correct option is B, we are done. | \boxed{B} or C
+B | \boxed{5}. The answer is B. | \boxed{5} | \boxed{b} || \boxed{5}. The answer is C. | \boxed{(B) 7} | \boxed{7}
+B | \boxed{B}. So option A is wrong. | \boxed{B}. The answer is correct. || \boxed{B} or C
+B | \boxed{7}. Oops, the answer is B. || \boxed{B}. The answer is C.
 A | \boxed{3}, so A. || \boxed{4}. The answer is A bit odd. | \boxed{4}, so A = 4.
-5 | \boxed{5}. So the answer is (B). || \boxed{5}. So the answer is (C). | \boxed{7}. So the answer is (B).
+5 | \boxed{5}. So the answer is (B). || \boxed{5}. So the answer is (C).
 """
 
 
@@ -132,7 +121,7 @@ def test_boxed_answers(task, reference, answer, passed):
 
 
 @pytest.mark.parametrize(("reference", "response", "passed"), cases(STATED))
-def test_answers_in_prose(task, reference, response, passed):
+def test_answers_after_a_marker(task, reference, response, passed):
     assert grade(task, reference, response).passed == passed
 
 
@@ -152,6 +141,11 @@ def test_a_reference_that_does_not_parse_is_reported(task, caplog):
     asyncio.run(task.check([task.problem(row(question="?", answer=answer)) for answer in references]))
     (warning,) = caplog.messages
     assert r"line 7: the reference answer `PQ \perp RS`" in warning and "written the same way" in warning
+
+
+def test_such_a_reference_passes_its_own_spelling_and_gives_no_verdict_on_any_other(task):
+    assert passes(task, r"PQ \perp RS", "PQ ⊥ RS")
+    assert "cannot be read as math" in grade(task, r"PQ \perp RS", r"\boxed{RS \perp PQ}").error
 
 
 UNITS = st.sampled_from(

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from golf.core.errors import GraderDown
-from golf.core.types import NoVerdict, Sample
+from golf.core.types import NotApplicable, NoVerdict, Sample
 from golf.tasks.math import pool
 from golf.tasks.math.worker import refuse_generated_code
 from tests.tasks.math.helpers import grade, row
@@ -99,4 +99,4 @@ def test_an_unreadable_reference_is_reported_and_gives_no_verdict(task, caplog):
     asyncio.run(task.check([task.problem(row(question="?", answer=answer)) for answer in (r"\frac{1}{", "x^2")]))
     (warning,) = caplog.messages
     assert "rows.jsonl, line 7" in warning and r"\frac{1}{" in warning
-    assert grade(task, r"\frac{1}{", r"\boxed{1}") == NoVerdict(warning)
+    assert grade(task, r"\frac{1}{", r"\boxed{1}") == NotApplicable(warning)

@@ -22,13 +22,13 @@ from golf.core.concurrency import cancel_all
 from golf.core.reasoning import split_reply
 from golf.core.tool_calls import MalformedCall
 from golf.core.types import Message, RewardPart
+from golf.data.cells import text_of
 from golf.envs.adapters.base import AdaptedEnv
 from golf.envs.adapters.verifiers import TASK_DATA
 from golf.envs.adapters.verifiers.harness import wire_prompt
 from golf.envs.adapters.verifiers.rewards import rewards_of
 from golf.envs.episodes import EnvironmentFailed, Turn
 from golf.envs.sessions import AskModel, Row
-from golf.tasks.rows import text_of
 
 _CHARACTERS_PER_TOKEN = 4
 

@@ -9,20 +9,14 @@ import pytest
 
 from golf.cli import main
 from golf.config.compose import compose_run
-from golf.config.sft import compose_sft
 from golf.core.chat_format import ChatFormat
-from golf.engine.sft.plan import make_job
 from golf.plan.plan import make_plan
-from golf.registry.task_set import TaskSet
+from golf.tasks.task_set import TaskSet
+from tests.sft.support import plan_of, rows_of
 from tests.support import tiny
 from tests.support.runs import ROOT, write_lines
 
 END = 0
-
-
-def job_of(*arguments):
-    run = compose_sft([*arguments])
-    return make_job(run, TaskSet(run.tasks, "bleu", None))
 
 
 def test_each_reference_is_a_row_under_the_prompt_that_golf_train_uses(arguments, references):
@@ -33,22 +27,22 @@ def test_each_reference_is_a_row_under_the_prompt_that_golf_train_uses(arguments
         for problem, answers in zip(plan.train.problems, references.values(), strict=True)
         for answer in answers
     ]
-    assert [(list(row.prompt), list(row.answer)) for row in job_of(*arguments).train] == expected
+    assert [(list(row.prompt), list(row.tokens)) for row in rows_of(plan_of(*arguments))] == expected
 
 
 @pytest.mark.parametrize("limit", ["data.max_length=8", "data.max_response_length=2"])
 def test_a_cut_answer_has_no_end_token(arguments, limit):
-    cut, whole = job_of(*arguments, limit).train[:2]
-    assert (len(cut.answer), END in cut.answer, whole.answer[-1]) == (2, False, END)
+    cut, whole = rows_of(plan_of(*arguments, limit))[:2]
+    assert (len(cut.tokens), END in cut.tokens, whole.tokens[-1]) == (2, False, END)
 
 
 def test_long_prompts_are_left_out_and_spelt_out_tokens_stay_text(arguments, tmp_path, capsys):
     rows = [{"prompt": "say " * 40, "reference": "a"}, {"prompt": "say", "reference": "a <end> <user> b"}]
     settings = [*arguments, f"data.train_files={write_lines(tmp_path / 'd.jsonl', rows)}", "data.train_batch_size=1"]
     assert main(["sft", *settings, "data.max_length=30", "--dry-run"]) == 0
-    assert "1 of 2 training prompts are over 29 tokens" in capsys.readouterr().err
-    (row,) = job_of(*settings, "data.max_length=30").train
-    assert [token for token in row.answer if token < len(tiny.SPECIAL)] == [END]
+    assert "1 of 2 prompts are over 29 tokens" in capsys.readouterr().err
+    (row,) = rows_of(plan_of(*settings, "data.max_length=30"))
+    assert [token for token in row.tokens if token < len(tiny.SPECIAL)] == [END]
 
 
 def test_an_answer_ends_with_a_token_that_stops_sampling():
@@ -59,38 +53,32 @@ def test_an_answer_ends_with_a_token_that_stops_sampling():
     assert ChatFormat(tokenizer, [END]).end_of_turn() == END  # a base model
 
 
-def test_the_order_follows_the_seed_and_the_epoch(arguments):
-    first, again, other = (job_of(*arguments, f"seed={seed}", "data.train_batch_size=4") for seed in (1, 1, 2))
-    assert first.batches(0) == again.batches(0) != other.batches(0)
-    assert first.batches(0) != first.batches(1)
-    assert all(first.train.count(row) == sum(batch.count(row) for batch in first.batches(1)) for row in first.train)
+def test_a_conversation_trains_every_turn_and_the_plan_counts_them(arguments, tmp_path, capsys):
+    said = [{"from": who, "value": text} for who, text in zip(["human", "gpt"] * 2, "abcd", strict=True)]
+    file = write_lines(tmp_path / "d.jsonl", [{"conversations": said, "source": "e"}])
+    assert main(["sft", *arguments, f"data.train_files={file}", "data.train_batch_size=1", "--dry-run"]) == 0
+    printed = capsys.readouterr().out
+    assert "2 turns of 4 tokens to learn" in printed and "unused input        source\n" in printed
 
 
-def test_gpus_get_bleuberis_settings_in_a_form_that_verl_accepts(tmp_path, monkeypatch):
-    from verl.utils.config import omega_conf_to_dataclass
-
+def test_gpus_get_bleuberis_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("PROJECT_ROOT", str(tmp_path))
-    run = compose_sft(["hardware=gpu", "trainer.n_gpus_per_node=8"])
-    config, optim = run.config, omega_conf_to_dataclass(run.config.optim)
-    assert (optim.lr, optim.clip_grad, optim.lr_warmup_steps_ratio) == (5e-6, 0.2, 0.05)
-    assert (config.data.train_batch_size, config.data.max_length, config.seed) == (256, 1024, 42)
-    assert omega_conf_to_dataclass(config.engine).dtype == "bfloat16"
-    reinforced = compose_run(["task=bleu", "hardware=gpu"])
-    assert run.recipe_files == reinforced.recipe_files
-    assert config.model.path == reinforced.config.actor_rollout_ref.model.path
+    run = compose_run(["method=sft", "hardware=gpu", "trainer.n_gpus_per_node=8"])
+    config, actor = run.config, run.config.actor_rollout_ref.actor
+    assert (actor.optim.lr, actor.optim.clip_grad, actor.optim.lr_warmup_steps_ratio) == (5e-6, 0.2, 0.05)
+    assert (config.data.train_batch_size, config.method.max_length, config.seed) == (256, 1024, 42)
+    assert (actor.ppo_mini_batch_size, actor.use_kl_loss) == (256, False)
+    assert run.recipe_files == compose_run(["task=bleu", "hardware=gpu"]).recipe_files
 
 
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ("optim.lrr=1", "Did you mean optim.lr?"),
-        ("task=math", "only task=bleu"),
-        ("model_engine=megatron", "runs on FSDP"),
-        ("trainer.nnodes=2", "trainer.nnodes=2"),
-        ("trainer.n_gpus_per_node=3", "multiple of 3"),
+        ("optim.lrr=1", "optim.lr?"),
+        ("task=math", "data of task=bleu"),
         ("data.train_batch_size=0", "above 0"),
-        ("data.train_batch_size=13", "more than the 12 training rows"),
-        ("data.max_length=7 data.truncation=error", "train.jsonl, line 1: a reference has 4 tokens, and 1 fit"),
+        ("data.train_batch_size=13", "more than the 12 training"),
+        ("data.max_length=7 data.truncation=error", "train.jsonl, line 1: an answer does not fit"),
         ("data.max_token_len_per_gpu=10", "at least data.max_length"),
         ("data.train_files=starter:math/train", "no reference answers"),
         ("tasks.reference.ref_models=[other]", "no reference from other"),

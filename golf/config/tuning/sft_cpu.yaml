@@ -1,0 +1,3 @@
+# @package _global_
+data:
+  train_batch_size: 8

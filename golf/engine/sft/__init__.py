@@ -1,1 +1,0 @@
-"""The supervised baseline, on verl's SFT trainer."""
