@@ -39,8 +39,10 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
         config["actor_rollout_ref"]["rollout"]["name"] = "golf"
     if not select(config, f"{_ACTOR}._target_"):  # a few settings of the user's, and no whole config
         return config
-    if isinstance(math := select(config, "tasks.math"), dict):  # its grader also took answers that were not marked
-        math.setdefault("last_number", not math.get("require_box"))
+    if config.get("task") == "math" and isinstance(math := select(config, "tasks.math"), dict):
+        math.setdefault("last_number", not math.get("require_box"))  # its grader also took unmarked answers
+    if isinstance(judge := select(config, "tasks.judge"), dict) and "patience" not in judge:
+        judge["max_tokens"] = None if judge.get("max_tokens") == 2048 else judge.get("max_tokens")  # the default then
     if isinstance(method := config.get("method"), dict) and "refine" in method:
         method["algorithm"] = _algorithm(method)
         del method["refine"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from golf.config.compose import compose_run
-from golf.core.chat_format import ChatFormat
+from golf.core.chat_template import ChatTemplate
 from golf.core.errors import UserError
 from golf.plan.plan import make_plan
 from golf.sampling.local import load_model
@@ -53,8 +53,10 @@ def test_a_huge_prompt_is_never_tokenised(tiny_folder, data, monkeypatch):
     with data.open("a") as file:
         file.write(json.dumps({"question": "first " + "b " * 100_000, "answer": "1"}))
     monkeypatch.setattr(rows, "_ALWAYS_TOKENISED_CHARACTERS", 1000)
-    render, sizes = ChatFormat._render, []
-    monkeypatch.setattr(ChatFormat, "_render", lambda *given: sizes.append(len(text := render(*given))) or text)
+    render, sizes = ChatTemplate.render, []
+    monkeypatch.setattr(
+        ChatTemplate, "render", lambda *given, **options: sizes.append(len(text := render(*given, **options))) or text
+    )
     assert plan(tiny_folder, data).train.overlong == 1
     strict = "data.filter_overlong_prompts=false"
     assert (

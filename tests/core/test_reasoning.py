@@ -231,7 +231,7 @@ def test_a_broken_call_is_not_guessed_at(body):
 def test_calls_that_cannot_be_read_are_refused_with_the_prompt(call):
     prompt = [{**ASK[0], "tools": ToolEnv(QUESTION, native=True).function_schemas}]
     with pytest.raises(UserError, match="native=False"):
-        chat_with(calling(call), CHANNELS).prompt_lengths([prompt])
+        chat_with(calling(call), CHANNELS).check_calls(prompt)
 
 
 def test_a_template_without_a_system_role_names_the_way_out():

@@ -126,7 +126,7 @@ BAD_FILES = [
     ("a.csv", 'question,answer\na,1\n"open,2\nb,3\n', "row 3: .*Close each quoted cell"),
     ("a.csv", "prompt\n[{'role': print(1)}]\n", "row 2: `prompt` starts like JSON"),
     ("a.parquet", "not parquet", "not a whole Parquet file"),
-    ("a.xlsx", "", "not in a known format"),
+    ("a.ods", "", "not in a known format"),
 ]
 
 

@@ -41,7 +41,7 @@ def test_a_run_begins_by_refining_few_attempts_and_takes_whole_groups_once_one_p
 
 
 def test_without_refinement_groups_are_whole_from_the_start():
-    assert len(failing_group(golf_with(refine=False, first_attempts=2), 1).attempts.samples) == 12
+    assert len(failing_group(golf_with(algorithm="grpo", first_attempts=2), 1).attempts.samples) == 12
 
 
 def test_one_pass_in_small_batches_pauses_refinement_for_32_attempts():

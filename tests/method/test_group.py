@@ -82,7 +82,7 @@ def test_an_all_fail_group_gets_a_scaffold_under_the_original_prompt():
     assert metrics["actor/entropy"] == 1
 
 
-@pytest.mark.parametrize(("attempts", "method"), [("aaaa", {}), ("bbbb", {"refine": False}), ("hhhh", {})])
+@pytest.mark.parametrize(("attempts", "method"), [("aaaa", {}), ("bbbb", {"algorithm": "grpo"}), ("hhhh", {})])
 def test_no_second_round_is_sampled_when_it_could_teach_nothing(attempts, method):
     group = run(attempts, **method)
     assert group.refinements is None
@@ -162,8 +162,8 @@ def test_ungraded_samples_are_neither_trained_nor_shown():
 
 
 def test_dividing_by_the_deviation_does_not_inflate_rounding_residue():
-    assert advantages(run("c" * 8, refine=False, deviation=True), 0) == [0] * 8
-    assert 1 < max(advantages(run("c" * 7 + "g", refine=False, deviation=True), 0)) < 3
+    assert advantages(run("c" * 8, algorithm="grpo", deviation=True), 0) == [0] * 8
+    assert 1 < max(advantages(run("c" * 7 + "g", algorithm="grpo", deviation=True), 0)) < 3
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=8), st.integers(20, 200))
@@ -225,7 +225,7 @@ def test_attempts_are_quoted_after_a_turn_of_the_assistant():
 def test_a_scaffold_outside_the_baseline_leaves_the_attempts_as_grpo_has_them(attempts, deviation, seed):
     shared = {"deviation": deviation, "seed": seed, "injection": "always", "train_refinements": False}
     inside, outside = (run(attempts, "g", scaffolds_in_baseline=counted, **shared) for counted in (True, False))
-    grpo = run(attempts, refine=False, deviation=deviation)
+    grpo = run(attempts, algorithm="grpo", deviation=deviation)
     kept = [row for slot, row in zip(grpo.attempts.verdicts, grpo.rows, strict=True) if slot not in outside.scaffolds]
     assert len(outside.scaffolds) == bool(grpo.attempts.failed)
     assert [row for row in outside.rows if not row.off_policy] == kept

@@ -85,7 +85,7 @@ def test_a_yaml_file_starts_from_a_preset_sets_any_key_and_yields_to_the_command
     (tmp_path / "a.yaml").write_text("method: {algorithm: golf_lean_hints, wave: 2}\nseed: 4\n")
     run = compose("method.wave=3", f"method={tmp_path}/a.yaml")
     assert (run.algorithm.layout, run.algorithm.wave, run.config.seed) == ("dialogue", 3, 4)
-    (tmp_path / "b.yaml").write_text("method: {name: plain, refine: false}\n")
+    (tmp_path / "b.yaml").write_text("method: {name: plain, algorithm: grpo}\n")
     assert compose(f"method={tmp_path}/b.yaml").algorithm == golf.Grpo("plain")
 
 

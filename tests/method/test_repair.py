@@ -229,7 +229,7 @@ def test_an_environment_that_replies_otherwise_is_played_freely_from_there():
     ("fixed", "reason"),
     [
         ("6", "repeats_critique"),
-        ("There are 6 rows.", "repeats_critique"),
+        ("The answer is 6 rows.", "repeats_critique"),
         ("36 - 6 = 6.", "faulty"),
         ("36 / 6 = 6. So there are 6 rows, and 6" + " 6" * 40, "truncated"),
         ("36 / 6 = 6.", None),

@@ -19,7 +19,7 @@ def saved_run(config, released=False):
         stored["trainer"]["max_actor_ckpt_to_keep"] = None
     folder = RunFolder(config.trainer.default_local_dir)
     folder.checkpoint(20).mkdir(parents=True, exist_ok=True)
-    folder.config.write_text(yaml.safe_dump(stored))
+    folder.config.path.write_text(yaml.safe_dump(stored))
 
 
 @pytest.mark.parametrize(("starter", "gib"), [("24gb", 22.5), ("80gb", 79)])
