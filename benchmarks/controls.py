@@ -1,12 +1,37 @@
-"""A control of feedback.py: golf_plus that repairs from a random place."""
+"""Controls of feedback.py and logs.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import golf
+from golf.compute.losses import LossInputs, register_loss
+from golf.logs.hindsight import Hindsight
 from golf.method.algorithms import GolfPlus
 
 
 @dataclass
 class RandomPlace(GolfPlus):
+    """Repairs from a random place."""
+
     def first_fault(self, sample: golf.Sample, verdict: golf.Verdict, rollouts: golf.Rollouts) -> int | None:
         return rollouts.rng.randrange(len(sample.tokens))
+
+
+@register_loss("told")
+def told(rows: LossInputs):
+    return -(rows.contexts["told"] - rows.contexts["first"]) * rows.log_probs
+
+
+@dataclass
+class Unread(Hindsight):
+    """Also moves a logged reply's tokens by how much the user's comment changes their chance (arXiv 2603.12273)."""
+
+    reads_comments_itself = True
+
+    async def run(self, problem: golf.Problem, rollouts: golf.Rollouts) -> golf.Group:
+        group = await super().run(problem, rollouts)
+        if comment := problem.logged.feedback:
+            *earlier, last = problem.messages
+            hint = {**last, "content": f"{last['content']}\n\n(After your reply I will say: {comment})"}
+            contexts = {"told": rollouts.chat.prompt_tokens([*earlier, hint]), "first": group.attempts.prompt}
+            group.rows.append(replace(group.attempts.row(0), loss="told", contexts=contexts))
+        return group

@@ -1,100 +1,190 @@
-"""Trains on a log of the model's own replies, with complaints written by a rule, and tests with that rule.
+"""Learns from simulated users' feedback, which `golf serve` has logged, and tests on messages that no log holds.
 
-The baselines are no training, and fine-tuning on the replies that drew no complaint. Both methods try the same rates
-on validation problems, for the same number of steps. The same command goes on where it stopped.
+The assistant is SmolLM2-135M after a few examples. Each study goes on where it stopped:
+  tune     tries settings on validation messages
+  compare  runs the methods on three logs, and tests them
+  rounds   serves, collects and runs `golf round`, three times
 """
 
 import argparse
 import asyncio
 import json
+import os
 import random
-import runpy
+import re
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import fmean
 
+import logs_users as users
 from feedback_report import interval
+from feedback_tasks import write_rows
+from openai import AsyncOpenAI
 
-from golf.core.settings import format_overrides
-from golf.core.types import Sampling
-from golf.run.folder import RunFolder
-from golf.sampling.local import load_model
+from golf.core.concurrency import work_through
 
-ROOT = Path(__file__).parents[1]
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-LOGS = {"routing": (ROOT / "examples/routing.py", 10), "style": (ROOT / "benchmarks/style.py", 24)}  # with most tokens
-METHODS = {"hindsight": "hindsight", "fine-tuned": f"{ROOT}/benchmarks/supervised.py:Supervised"}
-SIZES = {"train": 384, "val": 100, "test": 200}
-RATES, TUNING_SEED, PROMPTS = (1e-4, 3e-4), 100, 8
-
-
-def write_data(log: str, data: Path, folder: Path) -> None:
-    """The log holds prompts, replies and complaints, and nothing of the right answers."""
-    rule, parts = runpy.run_path(str(LOGS[log][0])), {}
-    for name, size in SIZES.items():
-        rows = rule["rows"](data / "clinc150" / f"{name}.jsonl")
-        random.Random(0).shuffle(rows)
-        parts[name] = rows[:size]
-
-    async def replies() -> list[str]:
-        model, rows = load_model(MODEL), enumerate(parts["train"])
-        drawn = (model.sample(row["prompt"], 1, Sampling(LOGS[log][1], 0.6, seed=seed)) for seed, row in rows)
-        return [sample.text.strip() for (sample,) in await asyncio.gather(*drawn)]
-
-    parts["log"] = []
-    for row, reply in zip(parts["train"], asyncio.run(replies()), strict=True):
-        score, complaint = rule["grade"]("", reply, row)
-        parts["log"].append({"prompt": row["prompt"], "response": reply, "feedback": "" if score else complaint})
-    quiet = [{**row, "target": row["response"]} for row in parts["log"] if not row["feedback"]]
-    parts["quiet"] = quiet * -(-PROMPTS // max(len(quiet), 1))  # at least a batch
-    print(f"{len(quiet)} of {SIZES['train']} replies drew no complaint", file=sys.stderr)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in ("val", "test", "quiet", "log"):
-        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in parts[name]))
+HERE = Path(__file__).parent.absolute()
+BASE, READER = "HuggingFaceTB/SmolLM2-135M-Instruct", "ibm-granite/granite-4.0-350m"
+EXAMPLES, LOGGED, TESTED, STEPS, TUNING_SEED = 80, 240, 200, 30, 100
+GOLF = (sys.executable, "-m", "golf")
+SHARED = (
+    *("hardware=cpu", "precision=auto", "data.max_response_length=10"),
+    *("trainer.val_before_train=false", "actor_rollout_ref.actor.checkpoint.save_contents=[model]"),
+)
+#: What each method sees of a user's feedback, and its overrides.
+METHODS = {
+    "liked": (lambda said: {"rating": "up"} if said.get("rating") == "up" else {}, ()),
+    "thumbs": (lambda said: {"rating": said["rating"]} if "rating" in said else {}, ()),
+    "all": (dict, ()),
+    "unread": (dict, (f"method={HERE}/controls.py:Unread",)),
+    "reader": (dict, ("refiner.model=reader", "refiner.max_tokens=12")),
+}
 
 
-def accuracy(args: argparse.Namespace, method: str, rate: float, seed: int) -> float:
-    """With a rate of 0, that of the untrained model."""
-    folder, (rule, tokens) = args.folder / args.log, LOGS[args.log]
-    run, steps = RunFolder(folder / f"{method}_{rate:g}_seed{seed}"), args.steps if rate else 1
-    settings = {
-        **{"task": "feedback", "method": METHODS[method], "hardware": "cpu", "precision": "auto", "seed": seed},
-        "tasks.custom.function": f"{rule}:grade",  # it only validates, since hindsight asks no grader
-        "tasks.custom.concurrency": 1,
-        "data.train_files": folder / ("log.jsonl" if method == "hindsight" else "quiet.jsonl"),
-        "data.val_files": folder / ("val.jsonl" if seed == TUNING_SEED else "test.jsonl"),
-        "data.train_batch_size": PROMPTS,
-        "data.max_response_length": tokens,
-        "actor_rollout_ref.actor.optim.lr": rate,
-        "actor_rollout_ref.actor.optim.lr_scheduler_type": "cosine",
-        **{"trainer.total_training_steps": steps, "trainer.test_freq": steps, "trainer.save_freq": -1},
-        **{"trainer.val_before_train": False, "trainer.default_local_dir": run.path},
+@contextmanager
+def serving(model: object, *flags: object) -> Iterator[str]:
+    command = [*GOLF, "serve", *map(str, (model, *flags)), "--port=0", "--hardware=cpu"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip() + "/v1"
+        finally:
+            server.terminate()
+
+
+def replies(url: str, prompts: list, temperature: float = 0.0, max_tokens: int = 10) -> list[tuple[str, str]]:
+    """Returns each reply's id and text."""
+
+    async def ask_all() -> list:
+        async with AsyncOpenAI(base_url=url, api_key="none") as client:
+
+            async def ask(seed: int) -> tuple[str, str]:
+                reply = await client.chat.completions.create(
+                    model="any", messages=prompts[seed], temperature=temperature, max_tokens=max_tokens, seed=seed
+                )
+                return reply.id, reply.choices[0].message.content
+
+            return await work_through(range(len(prompts)), ask, "asking", 50)
+
+    return asyncio.run(ask_all())
+
+
+def examine(url: str, rows: list[dict]) -> dict[str, float]:
+    routed = replies(url, [row["prompt"] for row in rows])
+    quiz = [line.split(" | ") for line in (HERE / "logs_questions.txt").read_text().splitlines()]
+    answered = replies(url, [[{"role": "user", "content": question}] for question, _ in quiz], max_tokens=20)
+    return {
+        "routed": fmean(users.teams_in(text) == {row["team"]} for row, (_, text) in zip(rows, routed, strict=True)),
+        "general": fmean(
+            bool(re.search(rf"\b(?:{answer})", text, re.IGNORECASE))
+            for (_, answer), (_, text) in zip(quiz, answered, strict=True)
+        ),
     }
-    if len(run.read_metrics()) < steps:
-        command = [sys.executable, "-m", "golf", "train", *format_overrides(settings)]
-        subprocess.run(command, check=True, stdout=sys.stderr)
-    return run.read_metrics()[-1]["golf/val_reward"]
+
+
+def collect(url: str, rows: list[dict], seed: int) -> list[dict]:
+    """Returns each reply with what its user says of it."""
+    rng, sent = random.Random(seed), replies(url, [row["prompt"] for row in rows], temperature=1.0)
+    return [
+        {"id": name, "prompt": row["prompt"], "response": text, "said": users.feedback(text, row["team"], rng)}
+        for row, (name, text) in zip(rows, sent, strict=True)
+    ]
+
+
+class Study:
+    def __init__(self, data: Path, folder: Path) -> None:
+        self.data, self.folder, self.assistant = data / "clinc150", folder, folder / "assistant"
+        rows = users.messages(self.data / "train.jsonl", 0)
+        examples = [
+            {"prompt": one["prompt"], "response": users.right_reply(one["team"]), "rating": "up"} for one in rows
+        ]
+        self.train(self.assistant, BASE, examples[:EXAMPLES], ["trainer.total_epochs=2"])
+        self.unseen = rows[EXAMPLES:]
+
+    def test_rows(self, seed: int) -> list[dict]:
+        return users.messages(self.data / f"{'val' if seed == TUNING_SEED else 'test'}.jsonl", 0)[:TESTED]
+
+    def log(self, seed: int) -> list[dict]:
+        if not (path := self.folder / f"log_{seed}.jsonl").exists():
+            with serving(self.assistant) as url:
+                write_rows(path, collect(url, random.Random(seed).sample(self.unseen, LOGGED), seed))
+        return [*map(json.loads, path.read_text().splitlines())]
+
+    def train(self, run: Path, model: object, rows: list[dict], overrides: list[str], **variables: str) -> None:
+        write_rows(log := run.with_name(f"{run.name}.jsonl"), rows)
+        if not (run / "latest_checkpointed_iteration.txt").exists():
+            own = [f"actor_rollout_ref.model.path='{model}'", f"trainer.default_local_dir='{run}'"]
+            own += [f"data.train_files='{log}'", "tasks.feedback.held_out=0", "trainer.save_freq=1000"]
+            command = [*GOLF, "train", "task=feedback", *SHARED, *own, *overrides]
+            subprocess.run(command, check=True, stdout=sys.stderr, env=os.environ | variables)
+
+    def result(self, setting: str, seed: int) -> dict[str, float]:
+        """A setting is `base`, `assistant`, or a method with any overrides after it, between colons."""
+        method, *overrides = setting.split(":")
+        run = self.folder / re.sub(r"[^\w.-]+", "_", f"{setting}_seed{seed}")
+        if not (saved := run.with_name(f"{run.name}.json")).exists():
+            if method in METHODS:
+                seen, own = METHODS[method]
+                rows = [
+                    {"prompt": one["prompt"], "response": one["response"], **seen(one["said"])}
+                    for one in self.log(seed)
+                ]
+                overrides = [*own, f"seed={seed}", f"trainer.total_training_steps={STEPS}", *overrides]
+                with ExitStack() as stack:
+                    reader = {"REFINER_BASE_URL": stack.enter_context(serving(READER))} if method == "reader" else {}
+                    self.train(run, self.assistant, rows, overrides, **reader)
+            with serving({"base": BASE, "assistant": self.assistant}.get(method, run)) as url:
+                saved.write_text(json.dumps(examine(url, self.test_rows(seed))))
+        return json.loads(saved.read_text())
+
+    def rounds(self, overrides: list[str]) -> None:
+        service, test = self.folder / "service", self.test_rows(0)
+        with serving(self.assistant, "--service", service) as url:
+            for week in range(3):
+                sent = collect(url, self.unseen[week * LOGGED :][:LOGGED], week)
+                asyncio.run(send_feedback(url, sent))
+                done = subprocess.run(
+                    [*GOLF, "round", service, *SHARED, *overrides], check=True, stdout=subprocess.PIPE
+                )
+                verdict = json.loads(done.stdout)
+                if verdict["promoted"]:
+                    asyncio.run(wait_for_model(url, Path(verdict["model"]).name))
+                print(json.dumps({**verdict, **examine(url, test)}), flush=True)
+
+
+async def send_feedback(url: str, sent: list[dict]) -> None:
+    async with AsyncOpenAI(base_url=url, api_key="none") as client:
+        for one in sent:
+            await client.post("/feedback", cast_to=object, body={"id": one["id"], **one["said"]})
+
+
+async def wait_for_model(url: str, name: str) -> None:
+    async with AsyncOpenAI(base_url=url, api_key="none") as client, asyncio.timeout(120):
+        while not (await client.models.list()).data[0].id.endswith(name):
+            await asyncio.sleep(1)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("log", choices=LOGS)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("study", choices=("tune", "compare", "rounds"))
+    parser.add_argument(
+        "settings", nargs="*", help=f"METHOD[:key=value...] of {', '.join(METHODS)}; a round's overrides"
+    )
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds clinc150/")
-    parser.add_argument("--seeds", type=int, default=3, help="how many; 0 only tunes")
-    parser.add_argument("--steps", type=int, default=16, help=f"of {PROMPTS} rows")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--folder", type=lambda text: Path(text).absolute(), default="GOLF/logs")
     args = parser.parse_args()
 
-    if not (args.folder / args.log / "log.jsonl").exists():
-        write_data(args.log, args.data, args.folder / args.log)
-    rows = {"untrained": ("hindsight", 0.0)}
-    for method in list(METHODS)[: 2 if (args.folder / args.log / "quiet.jsonl").stat().st_size else 1]:
-        tuned = {rate: accuracy(args, method, rate, TUNING_SEED) for rate in RATES}
-        print(f"{method}, on validation: " + ", ".join(f"{rate:g} {score:.2f}" for rate, score in tuned.items()))
-        rows[method] = (method, max(tuned, key=tuned.__getitem__))
-    for name, (method, rate) in rows.items() if args.seeds else ():
-        scores = [accuracy(args, method, rate, seed) for seed in range(args.seeds if rate else 1)]
-        print(f"| {name} | {rate:g} | {interval(scores)} | {', '.join(f'{score:.2f}' for score in scores)} |")
+    study = Study(args.data, args.folder)
+    if args.study == "rounds":
+        return study.rounds(args.settings)
+    for setting in args.settings or ["base", "assistant", *METHODS]:
+        count = args.seeds if setting.split(":")[0] in METHODS else 1
+        results = [study.result(setting, seed) for seed in ([TUNING_SEED] if args.study == "tune" else range(count))]
+        routed, general = ([result[key] for result in results] for key in ("routed", "general"))
+        print(f"| {setting} | {interval(routed)} | {routed} | {interval(general)} |", flush=True)
 
 
 if __name__ == "__main__":

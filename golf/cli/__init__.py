@@ -25,7 +25,9 @@ COMMANDS = {
     "probe": "measure what GOLF's feedback would rescue, without training",
     "report": "write one HTML file about one or more runs",
     "sft": "fine-tune a model on conversations or reference answers",
-    "serve": "run a task as an environment for an Atropos trainer",
+    "serve": "serve a model and keep its users' feedback, or run a task for an Atropos trainer",
+    "round": "learn from a service's feedback, and put the result in service if it is better",
+    "rollback": "put a service's previous model back in service",
 }
 
 
@@ -37,7 +39,7 @@ def _run(argv: Sequence[str] | None) -> None:
     parser = argparse.ArgumentParser(
         prog="golf",
         description="Reinforcement learning from written feedback.",
-        epilog="commands:\n" + "\n".join(f"  {name:7}{summary}" for name, summary in COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND")

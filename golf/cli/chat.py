@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _base_of(source: ModelSource) -> ModelSource:
-    if not (path := source.setting("actor_rollout_ref.model.path") or source.setting("model.path")):
+    if not (path := source.setting("actor_rollout_ref.model.path")):
         raise UserError(f"--base needs a run's config, and {source.name} has none. Name the base model after it.")
     base = locate(path)
     return replace(base, name=f"base: {base.name}", run=source.run)

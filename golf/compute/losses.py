@@ -25,6 +25,7 @@ class LossInputs:
     old_log_probs: "Tensor"  # under the weights that sampled this step
     advantages: "Tensor"
     contexts: Mapping[str, "Tensor"]  # log-probs of the same tokens under each of the rows' other prompts
+    mask: "Tensor" = None  # type: ignore[assignment]  # 1 for the tokens that count
 
 
 @dataclass(frozen=True)

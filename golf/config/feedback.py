@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 
 from omegaconf import DictConfig
 
+from golf.config.methods import ALGORITHMS
 from golf.core.errors import UserError
 from golf.core.settings import Override
+from golf.logs.hindsight import Hindsight
 from golf.method.algorithm import Algorithm
-from golf.method.algorithms import ALGORITHMS, Hindsight
 from golf.method.refinement import Refining
 from golf.method.repair import Repairing
 from golf.tasks.settings import TaskSettings

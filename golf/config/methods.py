@@ -10,9 +10,22 @@ from typing import Any
 from golf.core.errors import UserError
 from golf.core.settings import Override, build_settings, read_yaml
 from golf.core.user_code import UserCode
+from golf.logs.hindsight import Hindsight
 from golf.method.algorithm import Algorithm
-from golf.method.algorithms import ALGORITHMS, Golf
+from golf.method.algorithms import Ampo, CritiqueGrpo, Golf, GolfLean, GolfPlus, Grpo, Luffy, Sdpo, Supervised
 
+ALGORITHMS: dict[str, type[Algorithm]] = {
+    "grpo": Grpo,
+    "golf": Golf,
+    "golf_lean": GolfLean,
+    "golf_plus": GolfPlus,
+    "sdpo": Sdpo,
+    "hindsight": Hindsight,
+    "critique_grpo": CritiqueGrpo,
+    "luffy": Luffy,
+    "ampo": Ampo,
+    "sft": Supervised,
+}
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("method").glob("*.yaml"))}
 _BUILT_IN_KEYS = {one.name for kind in ALGORITHMS.values() for one in fields(kind)}
 #: Keys that ask for another algorithm, with the way to get it.

@@ -9,7 +9,7 @@ from golf.core.errors import UserError
 from golf.core.settings import TEXT_SETTINGS, Override, escaped, unknown_setting, with_literal_paths
 
 # Mappings that are handed on as they are, so any key below them is welcome.
-_OPEN = ("_kwargs", "kwargs", "sources", "ray_init", "mixed_precision", "wrap_policy")
+_OPEN = ("_kwargs", "kwargs", "sources", "fields", "ray_init", "mixed_precision", "wrap_policy")
 
 
 def apply_override(config: DictConfig, override: Override) -> bool:

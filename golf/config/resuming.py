@@ -12,7 +12,7 @@ from golf.run.folder import RunFolder
 
 _KEPT = (
     *("actor_rollout_ref.actor.optim.lr", "actor_rollout_ref.actor.optim.lr_scheduler_type"),
-    *("method.request", "tasks.math.critique", "tasks.math.last_number"),
+    *("method.request", "method.neutral_weight", "tasks.math.critique", "tasks.math.last_number"),
 )
 
 

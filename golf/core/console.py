@@ -127,6 +127,8 @@ class Console:
             fields.append(f"validation {metrics['golf/val_reward']:.3f}")
             if ungraded := metrics.get("golf/val_grader_failures"):
                 fields.append(f"({ungraded:.0f} ungraded)")
+        if "golf/val_general" in metrics:
+            fields.append(f"general {metrics['golf/val_general']:.2f}")
         self._print("  ".join(fields), self._results)
 
     def _print(self, text: str, stream: TextIO) -> None:

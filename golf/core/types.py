@@ -35,6 +35,7 @@ class Tone(Enum):
     PRAISE = "praise"
     COMPLAINT = "complaint"
     NEUTRAL = "neutral"
+    UNREAD = "unread"  # there are words, and no model has read them yet
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ class LoggedReply:
     feedback: str
     tone: Tone
     correction: str = ""  # the right reply, where the log states it
+    is_next_message: bool = False  # the feedback is only how the conversation went on
+
+    @property
+    def complaint(self) -> str:
+        """What was said against the reply. A comment that nobody has read may be that, and costs only a try."""
+        is_comment = self.tone is Tone.UNREAD and not self.is_next_message
+        return self.feedback.strip() if self.tone is Tone.COMPLAINT or is_comment else ""
 
 
 @dataclass(frozen=True)

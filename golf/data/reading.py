@@ -6,7 +6,7 @@ import json
 import pkgutil
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
@@ -48,11 +48,17 @@ def read_rows(source: str, prompt_column: str = "prompt") -> list[DataRow]:
 
 
 def stream_rows(
-    source: str, prompt_column: str = "prompt", on_bad_row: Callable[[UserError], None] | None = None
+    source: str,
+    prompt_column: str = "prompt",
+    on_bad_row: Callable[[UserError], None] | None = None,
+    headers: Collection[str] = (),
 ) -> Iterator[DataRow]:
-    """Reads as `read_rows` does, one row at a time. With `on_bad_row`, it goes on after a row that is malformed."""
+    """Reads as `read_rows` does, one row at a time. With `on_bad_row`, it goes on after a row that is malformed.
+
+    `headers` are further names of columns that tell a table's header, or a row from a wrapper around rows.
+    """
     prompt_column = records.column_name(prompt_column)
-    for record, origin in _records(str(source), prompt_column):
+    for record, origin in _records(str(source), records.PROMPT_COLUMNS.union([prompt_column], headers)):
         try:
             if isinstance(record, UserError):
                 raise record
@@ -63,7 +69,7 @@ def stream_rows(
             on_bad_row(error)
 
 
-def _records(source: str, prompt_column: str) -> Records:
+def _records(source: str, prompt_columns: frozenset[str]) -> Records:
     if source.startswith("starter:"):
         yield from _starter(source)
         return
@@ -75,14 +81,14 @@ def _records(source: str, prompt_column: str) -> Records:
         if suffix == ".parquet" and not path.is_dir():
             yield from _parquet(path, source)
         elif suffix == ".xlsx":
-            yield from read_workbook(path, source, records.PROMPT_COLUMNS | {prompt_column})
+            yield from read_workbook(path, source, prompt_columns)
         elif suffix in (".jsonl", ".ndjson"):
             with _open_text(path, source) as file:
                 yield from _json_lines(file, source)
         elif suffix in (".json", ".csv", ".tsv"):
             with _open_text(path, source) as file:
                 read = _json if suffix == ".json" else read_table
-                yield from read(file, source, records.PROMPT_COLUMNS | {prompt_column})
+                yield from read(file, source, prompt_columns)
         elif (hub_id := _HUB_ID.fullmatch(source)) and not path.parent.exists():
             yield from _hub(source, **hub_id.groupdict())
         else:

@@ -89,8 +89,8 @@ class GroupWorkers:
 
         return self._loop.create_task(_collect(map(start, range(len(problems))), on_progress))
 
-    def wait(self, groups: asyncio.Future[list[Group]]) -> list[Group]:
-        return self._loop.run_until_complete(groups)
+    def wait(self, work: Awaitable[Any]) -> Any:
+        return self._loop.run_until_complete(work)
 
     @contextmanager
     def running(self) -> Iterator[None]:

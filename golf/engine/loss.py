@@ -38,7 +38,7 @@ def mixed_loss(
     log_probs = no_padding_2_padding(model_output["log_probs"], data)
     mask, old, off_policy = padded("response_mask"), padded("old_log_probs"), padded("off_policy")
     contexts = {name.removeprefix("context/"): padded(name) for name in data.sorted_keys if name.startswith("context/")}
-    inputs = LossInputs(log_probs, old, padded("row_advantages"), contexts)
+    inputs = LossInputs(log_probs, old, padded("row_advantages"), contexts, mask)
     weights = padded("weights") * (padded("rollout_is_weights") if "rollout_is_weights" in data else 1)
     per_token, sums = torch.zeros_like(log_probs), {}
     for index, name in enumerate(json.loads(data["loss_names"])):

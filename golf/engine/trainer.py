@@ -6,7 +6,7 @@ import json
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from verl.trainer.ppo.utils import Role
 from verl.trainer.ppo.v1.trainer_sync import PPOTrainerSync
 from verl.utils.debug import simple_timer
 
-from golf.config.checks import uses_own_sampler
+from golf.config.checks import longest_row, uses_own_sampler
 from golf.config.rollouts import training_settings, validation_settings
 from golf.core import durable
 from golf.core.console import Console
@@ -183,7 +183,8 @@ class GolfTrainer(PPOTrainerSync):
             for verdict in group.attempts.verdicts.values()
         ]
         sources, problems, scores = map(list, zip(*graded, strict=True))
-        return self._val_metrics_update(sources, problems, {"reward": scores}, []) | validation_summary(groups)
+        by_verl = self._val_metrics_update(sources, problems, {"reward": scores}, [])
+        return by_verl | validation_summary(groups) | self._in_driver(self.algorithm.measure)
 
     def save(self) -> None:
         trainer, step = self.config.trainer, self.global_steps
@@ -360,6 +361,10 @@ class GolfTrainer(PPOTrainerSync):
             )
         self.group_workers.connect(self._sampler())
         self._wake()
+        self._in_driver(self.algorithm.before_training)
+
+    def _in_driver(self, hook: Callable[..., Awaitable[Any]]) -> Any:
+        return self.group_workers.wait(hook(self._sampler(), self.plan.chat, longest_row(self.config)))
 
     def _sampler(self) -> RolloutSampler:
         servers, shared_prefill = self._servers, self.config.speedups.shared_prefill

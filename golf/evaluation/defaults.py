@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,23 +66,11 @@ def make_job(
     """
     reference = reference or source
     run = source if source.run else reference
-    on_cpu = source.kind != "endpoint" and not options.uses_gpus
-    sampled = _ROLLOUT if options.probe else f"{_ROLLOUT}.val_kwargs"
-
-    def chosen(name: str, key: str, default: Any) -> Any:
-        given = getattr(options, name)
-        return run.setting(key, default) if given is None else given
-
+    on_cpu, chosen = source.kind != "endpoint" and not options.uses_gpus, partial(_chosen, run, options)
     own_data = bool(datasets) and not any(dataset.is_benchmark for dataset in datasets)
     overrides = options.overrides.over(_inherited(reference, run, options, own_data))
-    sampling = Sampling(
-        chosen("max_tokens", "data.max_response_length", 512 if on_cpu else 4096),
-        chosen("temperature", f"{sampled}.temperature", 1.0 if options.probe else 0.6),
-        chosen("top_p", f"{sampled}.top_p", 1.0),
-        chosen("top_k", f"{sampled}.top_k", -1),
-        options.seed,
-    )
-    n = chosen("n", f"{sampled}.n", 8 if options.probe else 1)
+    sampling = sampling_of(source, run, options)
+    n = chosen("n", f"{_ROLLOUT}{'' if options.probe else '.val_kwargs'}.n", 8 if options.probe else 1)
     if n > 1 and sampling.temperature == 0:
         logger.warning("At temperature 0 the %d answers to a problem are all the same.", n)
     max_prompt_tokens = chosen("max_prompt_tokens", "data.max_prompt_length", 1024 if on_cpu else 8192)
@@ -96,6 +85,24 @@ def make_job(
         overrides = overrides.over(Overrides(tasks={"math": {"critique": "simple"}}))
         tasks = overrides.task_set()
     return EvalJob(source, replace(options, overrides=overrides), groups, tasks)
+
+
+def sampling_of(source: ModelSource, run: ModelSource, options: EvalOptions) -> Sampling:
+    """By default as the run validated, or for a probe as it trained."""
+    on_cpu, chosen = source.kind != "endpoint" and not options.uses_gpus, partial(_chosen, run, options)
+    sampled = _ROLLOUT if options.probe else f"{_ROLLOUT}.val_kwargs"
+    return Sampling(
+        chosen("max_tokens", "data.max_response_length", 512 if on_cpu else 4096),
+        chosen("temperature", f"{sampled}.temperature", 1.0 if options.probe else 0.6),
+        chosen("top_p", f"{sampled}.top_p", 1.0),
+        chosen("top_k", f"{sampled}.top_k", -1),
+        options.seed,
+    )
+
+
+def _chosen(run: ModelSource, options: EvalOptions, name: str, key: str, default: Any) -> Any:
+    given = getattr(options, name)
+    return run.setting(key, default) if given is None else given
 
 
 def without_unused_judge(job: EvalJob, datasets: Sequence[Dataset]) -> EvalJob:

@@ -1,5 +1,6 @@
 """Opens a model for sampling: on vLLM where there are GPUs, on our own sampler on a CPU, or at an endpoint."""
 
+import asyncio
 import logging
 import tempfile
 from collections.abc import AsyncIterator
@@ -59,17 +60,21 @@ async def open_model(
             yield Model(await endpoint.model(), endpoint)
             return
 
-        on_gpus, path = options.uses_gpus, source.path
-        if source.kind in ("checkpoint", "adapter"):
-            from golf.run.merging import write_model
+        # In a thread, since a server goes on answering while it loads its next model.
+        yield await asyncio.to_thread(_load, source, options, sharing, closing)
 
-            path = closing.enter_context(tempfile.TemporaryDirectory(prefix="golf-"))
-            with naming_a_full_disk(Path(path)):
-                write_model(Path(source.path), Path(path), "bfloat16" if on_gpus else "float32")
-        chat = ChatFormat.load(path, source.template_kwargs(options.thinking), options.template or source.chat_template)
-        if on_gpus:
-            engine = VllmEngineSampler(path, chat, local_gpus(), options.tensor_parallel, sharing)
-            closing.callback(engine.close)
-            yield Model(source.name, engine, chat)
-        else:
-            yield Model(source.name, load_model(path, chat), chat)
+
+def _load(source: ModelSource, options: EvalOptions, sharing: int, closing: AsyncExitStack) -> Model:
+    on_gpus, path = options.uses_gpus, source.path
+    if source.kind in ("checkpoint", "adapter"):
+        from golf.run.merging import write_model
+
+        path = closing.enter_context(tempfile.TemporaryDirectory(prefix="golf-"))
+        with naming_a_full_disk(Path(path)):
+            write_model(Path(source.path), Path(path), "bfloat16" if on_gpus else "float32")
+    chat = ChatFormat.load(path, source.template_kwargs(options.thinking), options.template or source.chat_template)
+    if not on_gpus:
+        return Model(source.name, load_model(path, chat), chat)
+    engine = VllmEngineSampler(path, chat, local_gpus(), options.tensor_parallel, sharing)
+    closing.callback(engine.close)
+    return Model(source.name, engine, chat)

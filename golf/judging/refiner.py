@@ -43,7 +43,7 @@ class RefinerSettings(RequestSettings):
 
 
 class Refiner:
-    """Pays for one reply to each problem at most. It connects on first use, so it pickles until then."""
+    """Pays for one reply to each problem and question. It connects on first use, so it pickles until then."""
 
     def __init__(self, settings: RefinerSettings, run_folder: str) -> None:
         self._settings, self._folder = settings, Path(run_folder) / "refiner"
@@ -62,10 +62,13 @@ class Refiner:
         finally:
             await self.close()
 
-    async def write(self, problem: Problem, messages: Sequence[Message], counts: Counter[str]) -> Sample | None:
-        """Returns its reply to a refinement prompt, or None, and counts what happened."""
+    async def write(
+        self, problem: Problem, messages: Sequence[Message], counts: Counter[str], question: str = ""
+    ) -> Sample | None:
+        """Returns its reply to a refinement prompt, or to another `question` about the problem. It counts the call."""
         # Not by `messages`, which quote other attempts in each epoch.
         key = [self._settings.model, self._sampling().max_tokens, problem.messages, problem.logged]
+        key += [question] * bool(question)
         if (reply := self._cache.get(key)) and _is_whole(reply):
             counts["refiner_cached"] += 1
             return reply

@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from golf.compute.losses import check_loss
+from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
-from golf.core.types import Problem
+from golf.core.types import Problem, Sampler
 from golf.method.records import Group
 from golf.method.rollouts import Rollouts
 
@@ -37,6 +38,13 @@ class Algorithm(ABC):
 
     def check(self, problems: Sequence[Problem]) -> None:
         """Runs once on the training data, before any model loads. Raises UserError if it cannot train on it."""
+
+    async def before_training(self, sampler: Sampler, chat: ChatFormat, longest_row: int) -> None:
+        """Runs in the driver at each start, with the model as it is then. It may change `state`."""
+
+    async def measure(self, sampler: Sampler, chat: ChatFormat, longest_row: int) -> dict[str, float]:
+        """Runs in the driver at each validation, and returns further metrics."""
+        return {}
 
     def after_step(self, groups: Sequence[Group]) -> None:
         """Runs in the driver with each step's groups. It may change `state`, which later calls of `run` then see."""

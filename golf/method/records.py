@@ -11,17 +11,16 @@ from golf.core.types import (
     NoVerdict,
     Problem,
     Sample,
-    Tone,
     Unjudgeable,
     Verdict,
 )
 
 #: Who can have written a row, and who accepted it for training.
 ORIGINS = {
-    **dict.fromkeys(("attempt", "refinement", "repair", "refiner", "correction", "teacher", "rewrite"), "the grader"),
+    **dict.fromkeys(("attempt", "refinement", "repair", "refiner", "correction", "teacher"), "the grader"),
     **dict.fromkeys(("log", "user_correction"), "a user"),
     "demonstration": "the data",
-    "rehearsal": "nobody: it is the first model's own reply, kept against forgetting",
+    "general": "nobody: it is the first model's own reply, which is held and not learnt",
     "algorithm": "the algorithm",
 }
 
@@ -154,8 +153,7 @@ class Group:
     @property
     def complaint(self) -> str:
         """What a log has said against a reply to this problem."""
-        logged = self.problem.logged
-        return logged.feedback.strip() if logged and logged.tone is Tone.COMPLAINT else ""
+        return self.problem.logged.complaint if self.problem.logged else ""
 
     @property
     def critiques(self) -> list[str]:

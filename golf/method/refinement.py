@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
-from golf.core.types import LoggedReply, Message, Sample, Tone
+from golf.core.types import LoggedReply, Message, Sample
 from golf.judging.judge import MAX_CRITIQUE_CHARACTERS
 from golf.method.records import Group, Round
 from golf.method.rollouts import Rollouts
@@ -173,7 +173,7 @@ def _entries(settings: Refining, attempts: Round, logged: LoggedReply | None = N
     shown = list(verdicts) if settings.show_passed_attempts or not attempts.failed else attempts.failed
     shown.sort(key=lambda index: (verdicts[index].passed, len(attempts.samples[index].tokens)))
     graded = [(index, attempts.samples[index], verdicts[index].score, verdicts[index].critique) for index in shown]
-    if logged and logged.tone is Tone.COMPLAINT and logged.feedback:
+    if logged and logged.complaint:
         graded.insert(0, (-1, Sample(logged.text), 0.0, logged.feedback))
     entries: dict[_Entry, int] = {}
     for index, sample, score, critique in graded:

@@ -12,7 +12,7 @@ from golf.core.chat_format import ChatFormat
 from golf.core.concurrency import finish_all
 from golf.core.errors import GraderDown
 from golf.core.seeds import derive_seed
-from golf.core.types import Grade, GuidedSampling, Message, Problem, Sample, Sampler, Sampling, TokenSampler
+from golf.core.types import Grade, GuidedSampling, Message, Problem, Sample, Sampler, Sampling, TokenSampler, Verdict
 from golf.judging.refiner import Refiner
 from golf.method.records import Round, Row
 from golf.method.replay import Replay
@@ -92,10 +92,13 @@ class Rollouts:
 
     async def grade(self, texts: Iterable[str]) -> Round:
         """Grades answers that the policy did not write, such as a teacher's. Their rows are off-policy."""
-        end, messages = self.chat.end_of_turn(), self.problem.messages
-        prompt = self.chat.prompt_tokens(messages)
-        samples = [self.chat.sample([*self.chat.answer_tokens(text, prompt), end], [], (), prompt) for text in texts]
-        return Round(messages, prompt, samples, await self._grades(samples), origin="teacher")
+        samples, messages = [*map(self._as_sample, texts)], self.problem.messages
+        return Round(messages, self.chat.prompt_tokens(messages), samples, await self._grades(samples), "teacher")
+
+    def given(self, text: str, verdict: Verdict, origin: str) -> Round:
+        """Returns an answer that a person has graded."""
+        messages = self.problem.messages
+        return Round(messages, self.chat.prompt_tokens(messages), [self._as_sample(text)], [verdict], origin)
 
     async def with_critiques(self, answers: Round, indices: Iterable[int]) -> Round | None:
         """Has the judge write those of these answers' critiques that it owes. Returns None if a call fails."""
@@ -133,6 +136,10 @@ class Rollouts:
         barrier, self.barrier = self.barrier, None
         if barrier:
             await barrier()
+
+    def _as_sample(self, text: str) -> Sample:
+        prompt = self.chat.prompt_tokens(self.problem.messages)
+        return self.chat.sample([*self.chat.answer_tokens(text, prompt), self.chat.end_of_turn()], [], (), prompt)
 
     def _seeded(self, name: tuple[object, ...]) -> Sampling:
         while name in self._names:  # or a second call would draw the same answers

@@ -42,17 +42,19 @@ class Imitating(Algorithm):
     ) -> Scaffold | str:
         """Returns an answer that its grader accepted as a target, or else the key in REJECTIONS of what rules it out.
 
-        `origin` says who wrote it: attempt, refinement, repair, refiner, correction, teacher, log or rewrite.
+        `origin` says who wrote it: a key of ORIGINS.
         """
         sample, verdict, chat = answers.samples[index], answers.verdicts[index], rollouts.chat
         text, tokens = sample.text, sample.tokens
         if origin in ("refinement", "refiner") and not sample.messages:  # episodes stay whole
             text = rollouts.task.scaffold_text(text)
-        elif origin in ("log", "rewrite", "correction") and sample.answer != sample.answer.strip():
+        elif origin in ("log", "user_correction", "correction") and sample.answer != sample.answer.strip():
             text = sample.answer.strip()  # with and without a leading space, one answer would be two
         if text != sample.text:
             tokens = [*chat.answer_tokens(text, group.attempts.prompt), tokens[-1]]  # it ends as it did
-        if origin != "log" and (sample.truncated or len(tokens) > rollouts.settings.sampling.max_tokens):
+        if origin not in ("log", "user_correction") and (
+            sample.truncated or len(tokens) > rollouts.settings.sampling.max_tokens
+        ):
             return "truncated"
         if verdict.passed and verdict.fault_at is not None:  # such as a right result from a false equation
             return "faulty"

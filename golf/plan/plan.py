@@ -23,13 +23,11 @@ from golf.method.algorithms import Supervised
 from golf.method.teachers import InjectingTargets
 from golf.plan.demonstrations import demonstrations_in, measured
 from golf.plan.destinations import destinations
-from golf.plan.feedback_log import SAMPLED
 from golf.plan.hardware_plan import HardwarePlan, as_lines, check_hardware
-from golf.plan.log_reading import LogReader
+from golf.plan.logs import SAMPLED, LogPlanner
 from golf.plan.model_calls import describe_calls
 from golf.plan.prompts import Split, with_usual_columns, within_limit
 from golf.plan.unused_input import unused_fields
-from golf.tasks.feedback.exchanges import FEEDBACK_COLUMNS
 from golf.tasks.task_set import TaskSet
 
 logger = logging.getLogger(__name__)
@@ -188,7 +186,7 @@ def _unused_input(rows: Sequence[DataRow], run: RunConfig, tasks: TaskSet, chat:
 
     unused = unused_fields(rows, effect)
     own_code = run.tasks.custom.function or tasks.has_environments or ".py" in run.config.method.algorithm
-    if feedback := [name for name in unused if name.rpartition(".")[2] in FEEDBACK_COLUMNS]:
+    if feedback := [name for name in unused if name.rpartition(".")[2] in ("feedback", "user_feedback")]:
         unless = ", unless your reward reads it" * bool(own_code)
         logger.warning("the column `%s` is unused%s. `golf train task=feedback` learns from it.", feedback[0], unless)
     if not unused:
@@ -199,19 +197,12 @@ def _unused_input(rows: Sequence[DataRow], run: RunConfig, tasks: TaskSet, chat:
 def _plan_of_log(run: RunConfig, tasks: TaskSet) -> Plan:
     """Only the first problems are checked and measured, so that memory does not grow with the log."""
     chat, config = _chat_format(run), run.config
-    reader = LogReader(run, tasks, chat)
-    train, validation = reader.read()
-    first = train[:SAMPLED]
-    run.algorithm.check(train)
-    asyncio.run(_check(tasks, [*first, *validation[:SAMPLED]]))
-    if "data.train_batch_size" not in run.user_keys and len(train) < config.data.train_batch_size:
-        config.data.train_batch_size = config.actor_rollout_ref.actor.ppo_mini_batch_size = len(train)
-    lengths = chat.prompt_lengths([problem.messages for problem in first], chunk=64)
-    splits = (
-        Split(train, lengths, 0, reader.summary(train)),
-        Split(validation, [], 0, reader.validation_summary(validation)),
-    )
-    return Plan(run, tasks, chat, *splits, data_lines=train.describe())
+    train, validation, lines = LogPlanner(run, tasks, chat).read()
+    run.algorithm.check(train.problems)
+    asyncio.run(_check(tasks, [*train.problems[:SAMPLED], *validation.problems[:SAMPLED]]))
+    if "data.train_batch_size" not in run.user_keys and len(train.problems) < config.data.train_batch_size:
+        config.data.train_batch_size = config.actor_rollout_ref.actor.ppo_mini_batch_size = len(train.problems)
+    return Plan(run, tasks, chat, train, validation, data_lines=lines)
 
 
 def _chat_format(run: RunConfig) -> ChatFormat:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from golf.core.errors import UserError
 from golf.core.types import Grade, NotApplicable, NoVerdict, Problem, Sample, Verdict
+from golf.logs.hindsight import Hindsight
 from golf.method.algorithm import Algorithm
-from golf.method.algorithms import GolfPlus, Hindsight, Sdpo
+from golf.method.algorithms import GolfPlus, Sdpo
 from golf.method.refinement import Refining
-from golf.plan.feedback_log import SAMPLED
 from golf.plan.hardware_plan import as_lines
+from golf.plan.logs import SAMPLED
 from golf.plan.plan import Plan
 from golf.tasks.rewards import has_critique
 from golf.tasks.settings import TaskSettings
@@ -26,7 +27,7 @@ def try_reward(plan: Plan) -> str:
     """
     splits = [plan.train.problems, plan.validation.problems]
     if plan.tasks.reads_a_log:
-        splits = [split[:SAMPLED] for split in splits[isinstance(plan.run.algorithm, Hindsight) :]]
+        splits = [split[:SAMPLED] for split in splits]
     own = [[problem for problem in split if _is_users(problem, plan.run.tasks)] for split in splits]
     if not (problems := [problem for split in own for problem in _few(split)]):
         return ""

@@ -39,7 +39,10 @@ class ScriptedTask(Task):
         self._attempts_graded = False
 
     def problem(self, row: DataRow) -> Problem:
-        messages, logged = [{"role": "user", "content": row.fields["prompt"]}], LoggedReply("no", "", Tone.COMPLAINT)
+        messages, logged = (
+            [{"role": "user", "content": row.fields["prompt"]}],
+            LoggedReply("no", "", Tone.COMPLAINT, "yes"),
+        )
         return Problem("rehearsal", "rehearsal", messages, None, row, logged=logged)
 
     async def rollout(

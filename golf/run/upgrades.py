@@ -43,6 +43,7 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
         math.setdefault("last_number", not math.get("require_box"))  # its grader also took unmarked answers
     if isinstance(judge := select(config, "tasks.judge"), dict) and "patience" not in judge:
         judge["max_tokens"] = None if judge.get("max_tokens") == 2048 else judge.get("max_tokens")  # the default then
+    select(config, "tasks.feedback", {}).pop("choices", None)
     if isinstance(method := config.get("method"), dict) and "refine" in method:
         method["algorithm"] = _algorithm(method)
         del method["refine"]

@@ -1,7 +1,7 @@
 """What all samplers that work on tokens share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ class BaseTokenSampler(ABC):
     #: Whether `_generate` knows `later_bias`. vLLM gives all of a request's tokens the first's bias.
     biases_by_place = False
     can_score = False  # whether it has `token_log_probs`
+    context_length: int | None = None  # the model's, where the sampler knows it
 
     def __init__(self, chat: ChatFormat):
         self.chat = chat
@@ -37,6 +38,10 @@ class BaseTokenSampler(ABC):
         return await finish_all(
             self._past_drafts(prompt, sample, index, sampling, affinity) for index, sample in enumerate(samples)
         )
+
+    async def stream(self, prompt: Sequence[int], sampling: Sampling) -> AsyncGenerator[Sequence[int], None]:
+        """Yields one sample's tokens so far, as it grows. By default they come all at once."""
+        yield (await self.extend(prompt, 1, sampling))[0].tokens
 
     async def score(self, messages: Sequence[Message], continuations: Sequence[str]) -> list[float]:
         forced = [self.chat.text_tokens(text) for text in continuations]

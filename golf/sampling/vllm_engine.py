@@ -2,6 +2,9 @@
 
 import asyncio
 import os
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Any
 from uuid import uuid4
 
 from golf.core.chat_format import ChatFormat
@@ -13,6 +16,8 @@ from golf.sampling.connection import RequestFailed
 
 
 class VllmEngineSampler(BaseTokenSampler):
+    can_score = True
+
     def __init__(self, path: str, chat: ChatFormat, gpus: int, tensor_parallel: int, sharing: int = 1):
         if not 0 < tensor_parallel <= gpus:
             raise UserError(f"--tensor-parallel is {tensor_parallel}, and this machine shows {gpus} GPUs.")
@@ -37,27 +42,47 @@ class VllmEngineSampler(BaseTokenSampler):
                 **({"gpu_memory_utilization": 0.85 / sharing} if sharing > 1 else {}),
             )
         )
+        self.context_length = self._engine.model_config.max_model_len
 
     async def _generate(self, prompt: list[int], n: int, sampling: Sampling, affinity: str) -> list[Generated]:
-        return await asyncio.gather(*(self._one(prompt, sampling, index) for index in range(n)))
+        results = await asyncio.gather(*(self._last(prompt, self._parameters(sampling, index)) for index in range(n)))
+        return [
+            (tokens := one.outputs[0].token_ids, [0.0] * len(tokens)) for one in results
+        ]  # only training needs log-probs
+
+    async def stream(self, prompt: Sequence[int], sampling: Sampling) -> AsyncGenerator[Sequence[int], None]:
+        async with aclosing(self._results(list(prompt), self._parameters(sampling, 0), "CUMULATIVE")) as results:
+            async for result in results:
+                yield list(result.outputs[0].token_ids)
+
+    async def token_log_probs(self, prompt: list[int], forced: Sequence[list[int]]) -> list[Sequence[float]]:
+        results = await asyncio.gather(
+            *(self._last(prompt + one, {"max_tokens": 1, "prompt_logprobs": 0}) for one in forced)
+        )
+        return [
+            [at[token].logprob for token, at in zip(tokens, result.prompt_logprobs[len(prompt) :], strict=True)]
+            for tokens, result in zip(forced, results, strict=True)
+        ]
 
     def close(self) -> None:
         self._engine.shutdown()
 
-    async def _one(self, prompt: list[int], sampling: Sampling, index: int) -> Generated:
+    def _parameters(self, sampling: Sampling, index: int) -> dict[str, Any]:
+        stops = {"stop_token_ids": sorted(self.chat.stop_ids), "detokenize": bool(sampling.stop)}
+        return vllm_parameters(sampling, derive_seed(sampling.seed, index)) | stops
+
+    async def _last(self, prompt: list[int], parameters: dict[str, Any]) -> Any:
+        (result,) = [result async for result in self._results(prompt, parameters, "FINAL_ONLY")]
+        return result
+
+    async def _results(self, prompt: list[int], parameters: dict[str, Any], kind: str) -> AsyncGenerator[Any, None]:
         from vllm import SamplingParams
         from vllm.sampling_params import RequestOutputKind
 
-        parameters = SamplingParams(
-            **vllm_parameters(sampling, derive_seed(sampling.seed, index)),
-            stop_token_ids=sorted(self.chat.stop_ids),
-            detokenize=bool(sampling.stop),
-            output_kind=RequestOutputKind.FINAL_ONLY,
-        )
-        request = self._engine.generate({"prompt_token_ids": prompt}, parameters, uuid4().hex)
+        request = SamplingParams(**parameters, output_kind=RequestOutputKind[kind])
         try:
-            (result,) = [result async for result in request]
+            async with aclosing(self._engine.generate({"prompt_token_ids": prompt}, request, uuid4().hex)) as results:
+                async for result in results:
+                    yield result
         except ValueError as error:  # how vLLM refuses a prompt that is longer than the context
             raise RequestFailed(f"vLLM refused a prompt: {error}") from None
-        tokens = result.outputs[0].token_ids
-        return tokens, [0.0] * len(tokens)  # only training needs log-probs

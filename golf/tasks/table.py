@@ -9,8 +9,8 @@ from typing import Any
 from golf.tasks.chat.settings import ChatSettings
 from golf.tasks.code.settings import CodeSettings
 from golf.tasks.custom.settings import CustomSettings
-from golf.tasks.feedback.settings import FeedbackSettings
 from golf.tasks.instructions.settings import InstructionsSettings
+from golf.tasks.log_settings import FeedbackSettings
 from golf.tasks.math.settings import MathSettings
 from golf.tasks.reference.settings import ReferenceSettings
 
@@ -30,6 +30,7 @@ class TaskEntry:
     data_sources: str = ""  # the values of `data_source` that it grades, in lower case, between spaces
     prepares: str = ""  # what `golf data <name>` writes
     also_takes: Callable[[Any], Any] | None = None  # picks a second argument for the builder from the run's Services
+    home: str = ""  # the package of its code, if that is not under golf.tasks
 
     @property
     def starter(self) -> str:
@@ -37,7 +38,7 @@ class TaskEntry:
         return f"starter:{self.package}"
 
     def module(self, name: str) -> ModuleType:
-        return importlib.import_module(f"golf.tasks.{self.package}.{name}")
+        return importlib.import_module(f"{self.home or f'golf.tasks.{self.package}'}.{name}")
 
 
 _BUILT_IN = (
@@ -94,7 +95,7 @@ BUILT_IN_TASKS = {entry.name: entry for entry in _BUILT_IN}
 #: What `task=path.py:name` selects.
 _CUSTOM = TaskEntry("custom", "custom", "custom_task", CustomSettings, also_takes=lambda services: services)
 #: It has no grader or data of its own, and takes every row.
-_FEEDBACK = TaskEntry("feedback", "feedback", "FeedbackTask", FeedbackSettings)
+_FEEDBACK = TaskEntry("feedback", "feedback", "FeedbackTask", FeedbackSettings, home="golf.logs")
 TASKS = BUILT_IN_TASKS | {"custom": _CUSTOM, "feedback": _FEEDBACK}
 #: For the command line's help.
 TASK_CHOICES = "|".join([*BUILT_IN_TASKS, "path.py:name"])

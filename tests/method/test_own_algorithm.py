@@ -10,9 +10,9 @@ import pytest
 import golf
 from golf.cli import main
 from golf.config.compose import compose_run
+from golf.config.methods import ALGORITHMS
 from golf.core.errors import UserError
 from golf.method.algorithm import run_group
-from golf.method.algorithms import ALGORITHMS
 from golf.method.metrics import group_metrics
 from golf.method.recording import group_record
 from golf.method.rollouts import RolloutSettings

@@ -5,12 +5,12 @@ import asyncio
 import pytest
 
 from golf.config.compose import compose_run
-from golf.config.methods import build_algorithm, method_section
+from golf.config.methods import ALGORITHMS, build_algorithm, method_section
 from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
 from golf.core.types import DataRow, Sampling
 from golf.method.algorithm import run_group
-from golf.method.algorithms import ALGORITHMS, Luffy
+from golf.method.algorithms import Luffy
 from golf.method.metrics import group_metrics
 from golf.method.recording import group_record
 from golf.method.rollouts import Rollouts, RolloutSettings

@@ -24,25 +24,25 @@ class ChatTask(CritiquingTask):
 
     def __init__(self, settings: ChatSettings, judge: Judge) -> None:
         self._settings = settings
-        self._judge = judge
+        self.judge = judge
 
     def problem(self, row: DataRow) -> Problem:
         return Problem("chat", data_source_of(row, "wildchat-if"), messages_of(row), guide_of(row), row)
 
     async def check(self, problems: Sequence[Problem]) -> None:
         if problems:
-            await self._judge.check()
+            await self.judge.check()
 
     async def grade_only(self, problem: Problem, samples: Sequence[Sample]) -> list[Grade]:
         answers = [(sample.answer.strip(), sample.truncated) for sample in samples]
         return await once_each(answers, lambda answer: self._grade(problem, *answer))
 
     async def critique(self, problem: Problem, sample: Sample, provisional: str) -> str | None:
-        written = await self._judge.criticise(_case(problem, sample.answer.strip()))
+        written = await self.judge.criticise(_case(problem, sample.answer.strip()))
         return provisional.replace(_UNEXPLAINED, written) if written else None
 
     async def close(self) -> None:
-        await self._judge.close()
+        await self.judge.close()
 
     async def _grade(self, problem: Problem, answer: str, truncated: bool) -> Grade:
         verdict = _EMPTY
@@ -68,11 +68,11 @@ class ChatTask(CritiquingTask):
 
     async def _compare(self, case: Case) -> Verdict:
         positions = "AB" if self._settings.order == "both" else "AB"[int(case.mark, 16) % 2]
-        judgment = await self._judge.compare(case, positions)
+        judgment = await self.judge.compare(case, positions)
         return Verdict(judgment.value, judgment.value > 0.5, judgment.critique, {"win": judgment.value})
 
     async def _rate(self, case: Case) -> Verdict:
-        judgment = await self._judge.rate(case)
+        judgment = await self.judge.rate(case)
         passed = judgment.value >= self._settings.pass_rating
         return Verdict((judgment.value - 1) / 9, passed, judgment.critique, {"rating": judgment.value})
 

@@ -20,7 +20,8 @@ _MARKER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _SENTENCE_END = re.compile(
-    r"(?<![ap]\.m)(?<!\\)[.!](?:\s|$)|[\n。]|</answer>|(?:, (?!or\b|and\b)(?=[a-z]{2})| because | since )(?=[^\d\n]*(?:\n|$))"
+    r"(?<![ap]\.m)(?<!\\)[.!](?:\s|$)|[\n。]|</answer>"
+    r"|(?:, (?!or\b|and\b)(?=[a-z]{2})| because | since )(?=[^\d\n]*(?:\n|$))"
 )
 _NEXT_QUESTION = re.compile(r"\n(?:Question|Problem|Q)(?: \d+)?:")  # as a base model goes on
 _FENCED = re.compile(r"```(?:json)?\s*(\{[^`]*\})\s*```\s*$")

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from golf.core.reasoning import without_reasoning
 from golf.core.types import DataRow, Grade, LoggedReply, Problem, Sample, Tone, Verdict
+from golf.logs.exchanges import Exchange, entries_in, format_for, no_reply
+from golf.logs.habits import Habits
 from golf.tasks.base import Task
-from golf.tasks.feedback.exchanges import exchanges_of, no_reply
-from golf.tasks.feedback.settings import FeedbackSettings
+from golf.tasks.log_settings import FeedbackSettings
 from golf.tasks.rows import messages_of
 
 
@@ -21,9 +22,11 @@ class FeedbackTask(Task):
 
     def problem(self, row: DataRow) -> Problem:
         """Takes the last exchange of a row, as evaluation does. Training reads them all."""
-        if not (exchanges := exchanges_of(row)):
+        entries = entries_in(row, format_for(row, self._settings)[1])
+        if not (entries and isinstance(last := entries[-1], Exchange)):
             raise no_reply(row)
-        return replace(bare_problem(exchanges[-1].row), logged=exchanges[-1].logged)
+        scale = (given[0], given[1]) if (given := self._settings.rating_scale) else None
+        return replace(bare_problem(last.row), logged=Habits(scale=scale).logged(last.reply, last.notes))
 
     async def grade(self, problem: Problem, samples: Sequence[Sample]) -> list[Grade]:
         assert problem.logged

@@ -1,1 +1,0 @@
-"""Logs of replies, with what users or reviewers said about them."""
