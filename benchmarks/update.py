@@ -77,7 +77,7 @@ def main() -> None:
         group = SharedPrompt(args.prompt, [(row, args.answer) for row in range(args.answers)])
         (packs,) = assign_to_ranks([group], 1, args.max_tokens)
         for rows in filter(None, packs):
-            log_probs = shared_prefix.answer_log_probs(model, Pack.of([(prompt, list(answers[rows]))]))
+            log_probs = shared_prefix.answer_log_probs(model, Pack.of([(prompt, answers[row]) for row in rows]))
             (log_probs.view(len(rows), -1) * advantages[rows]).sum().backward()
 
     plain, plain_gradient = measure(model, row_by_row, args.runs)

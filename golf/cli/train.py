@@ -56,9 +56,8 @@ def run(args: argparse.Namespace, prints_steps: bool = True) -> Any:
         return print(rehearse(settings))
 
     reward_models = any(key.startswith("tasks.reference") for key in settings.user_keys)
-    may_need_torch = (
-        settings.needs_verl_to_check or settings.tasks.env.use or settings.tasks.judge.local_model or reward_models
-    )
+    own_code = settings.tasks.env.use or ".py:" in config.method.algorithm
+    may_need_torch = settings.needs_verl_to_check or own_code or settings.tasks.judge.local_model or reward_models
     if args.dry_run and args.own_process and not may_need_torch:
         # Transformers imports torch if it can, which takes seconds, and a tokenizer does not need it.
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 """Continuous batching on a Transformers model: requests join at any step, and finished samples leave at once."""
 
 import asyncio
+import math
 import re
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 from transformers import AttentionInterface
 
+from golf.compute.architecture import beyond_plain_attention, needs_eager_attention, rope_changes_at
 from golf.compute.decoder_layers import DecoderLinear, prepare_layers
 from golf.compute.prefix_cache import PrefixCache
 from golf.compute.request import Request
@@ -20,25 +22,11 @@ _PREFILL_TOKENS = 1024  # prompts stop joining a step once they hold this many, 
 _EXPERT_WEIGHT = re.compile(r"(.*\.experts)\.(\d+)\.(gate|up|down)_proj\.weight")
 
 
-def obstacle(model: Any) -> str | None:
-    """Says what the model's attention has that the decoder's cache lacks."""
-    config = model.config.get_text_config()
-    lacking = {
-        "capped attention": getattr(config, "attn_logit_softcapping", None),
-        "latent attention": getattr(config, "kv_lora_rank", None),
-        "attention sinks": any(hasattr(module, "sinks") for module in model.modules()),
-        "layers of other kinds than full or sliding attention": set(getattr(config, "layer_types", None) or ())
-        - {"full_attention", "sliding_attention", "attention"},  # the last is Granite 4's name for the first
-        "attention code of its own": not model.is_backend_compatible(),
-    }
-    return next((feature for feature, present in lacking.items() if present), None)
-
-
 class Decoder:
     """Takes `model` over. The tokens of a step form one unpadded sequence, so each weight is read once.
 
-    It computes on `device` in `dtype`. Without `cache` it runs any architecture, but reads each sample anew for every
-    token, which suits a rehearsal and nothing else. With `reuse_prefixes`, a CPU reads once what prompts start with.
+    It computes on `device` in `dtype`. With `reuse_prefixes`, a CPU reads once what prompts start with. A model with
+    more than plain attention runs a request at a time, on Transformers' own attention and cache.
     """
 
     def __init__(
@@ -48,21 +36,18 @@ class Decoder:
         max_samples: int = 64,
         device: torch.device | str | int = "cpu",
         dtype: torch.dtype = torch.float32,
-        cache: bool = True,
         reuse_prefixes: bool = True,
     ):
-        if cache:
-            if feature := obstacle(model):
-                raise UserError(
-                    f"our sampler cannot run {model.config.model_type} models, which have {feature}. Use vLLM on a GPU."
-                )
+        if is_plain := not beyond_plain_attention(model):
             AttentionInterface.register(_ATTENTION, _attend)
             model.set_attn_implementation(_ATTENTION)
+        elif needs_eager_attention(model):
+            model.set_attn_implementation("eager")
         self._device = torch.device(device)
-        exact = cache and self._device.type == "cpu" and dtype != torch.float16
+        exact = is_plain and self._device.type == "cpu" and dtype != torch.float16
         prepare_layers(model.requires_grad_(False).eval(), dtype, exact)
         self._model = model
-        self._logits = self._cached_logits if cache else self._uncached_logits
+        self._logits = self._packed_logits if is_plain else self._logits_by_request
         self._offloaded = self._device.type != "cpu"
         self._prefixes = PrefixCache() if exact and reuse_prefixes else None
         self._stop_ids = stop_ids
@@ -169,12 +154,20 @@ class Decoder:
             for request in requests:
                 request.advance([next(logits).float() for _ in request.contexts], self._stop_ids)
 
-    def _uncached_logits(self, requests: Sequence[Request]) -> Iterable[torch.Tensor]:
+    def _logits_by_request(self, requests: Sequence[Request]) -> Iterable[torch.Tensor]:
+        """A finished sample stays in its request's batch, since not every kind of cache can drop a row."""
         for request in requests:
-            rows = [[*request.prompt, *request.continuations[index].tokens] for index in request.live]
-            yield self._model(input_ids=self._tensor(rows), use_cache=False, logits_to_keep=1).logits[:, -1]
+            samples, drawn = request.continuations, len(request.continuations[request.live[0]].tokens)
+            if (past := request.past) is None:
+                rows = [[*request.prompt, *one.tokens, *[0] * (drawn - len(one.tokens))] for one in samples]
+            else:
+                rows = [one.tokens[-1:] for one in samples]
+            output = self._model(input_ids=self._tensor(rows), past_key_values=past, use_cache=True, logits_to_keep=1)
+            next_rope_differs = len(request.prompt) + drawn >= (rope_changes_at(self._model) or math.inf)
+            request.past = None if next_rope_differs else output.get("past_key_values")
+            yield output.logits[request.live, -1]
 
-    def _cached_logits(self, requests: Sequence[Request]) -> Iterable[torch.Tensor]:
+    def _packed_logits(self, requests: Sequence[Request]) -> Iterable[torch.Tensor]:
         tokens: list[int] = []
         positions: list[int] = []
         predictors: list[range] = []

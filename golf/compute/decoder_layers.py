@@ -25,6 +25,11 @@ class DecoderLinear(nn.Module):
             self.register_buffer(name, torch.empty(0), persistent=False)
         self.load(linear.weight)
 
+    @property
+    def weight(self) -> torch.Tensor:
+        """Some models ask it for its device or its type."""
+        return self._weight
+
     def load(self, weight: torch.Tensor) -> None:
         self._weight = weight.detach().to(self._weight.device, self._dtype)
 

@@ -1,11 +1,11 @@
-"""Several answers to each of several prompts, laid out as one sequence in which a prompt stands once.
+"""Rows laid out as one sequence, in which whatever several rows start with stands once.
 
-So does the opening that all the prompts share, such as a system prompt. It comes first, as a prompt without answers.
+The rows form a tree: a system prompt branches into questions, a question into answers, and an answer into the repairs
+that kept its start. The sequence lists that tree depth first, so the tokens that continue one are those right after it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 import torch
 
@@ -15,40 +15,34 @@ from golf.core.text import shared_length
 @dataclass(frozen=True)
 class Pack:
     tokens: torch.Tensor
-    positions: torch.Tensor  # each answer continues from its prompt
-    shape: Sequence[tuple[int, Sequence[int]]]  # for each prompt, its length and those of its answers in `tokens`
+    positions: torch.Tensor  # of each token in its own rows
+    ends: torch.Tensor  # token i is seen by `range(i, ends[i])`
+    branches: Sequence[int]  # the lengths of the runs of tokens that each row has added
     predictors: torch.Tensor  # for each answer token, the index in `tokens` whose output predicts it
-    targets: torch.Tensor  # the answer tokens themselves
-    opening: int  # the number of tokens at the start that every later one attends to
+    targets: torch.Tensor  # the answer tokens themselves, in the order of the rows
 
     @classmethod
-    def of(cls, groups: Sequence[tuple[torch.Tensor, Sequence[torch.Tensor]]]) -> "Pack":
-        # Each prompt keeps its last token, which predicts the first of its answers.
-        end = opening = shared_length(*(prompt[:-1].tolist() for prompt, _ in groups)) if len(groups) > 1 else 0
-        tokens, positions, predictors = [groups[0][0][:opening]], [torch.arange(opening)], []
-        shape: list[tuple[int, list[int]]] = [(opening, [])] if opening else []
-        for prompt, answers in groups:
-            fed = [answer[:-1] for answer in answers]  # an answer's last token predicts nothing
-            shape.append((len(prompt) - opening, [len(part) for part in fed]))
-            tokens += [prompt[opening:], *fed]
-            positions += [torch.arange(opening, len(prompt)), *(len(prompt) + torch.arange(len(part)) for part in fed)]
-            end += len(prompt) - opening
-            prompt_end = torch.tensor([end - 1])
-            for part in fed:
-                predictors += [prompt_end, end + torch.arange(len(part))]
-                end += len(part)
-        targets = torch.cat([answer for _, answers in groups for answer in answers])
-        at, predicting = (torch.cat(indices).to(targets.device) for indices in (positions, predictors))
-        return cls(torch.cat(tokens), at, shape, predicting, targets, opening)
-
-    def visible_spans(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """Beside the opening, token i attends to its prompt, `range(start[i], stop[i])`, and `range(own[i], i + 1)`."""
-        lengths = [length for prompt, answers in self.shape for length in (prompt, *answers)]
-        starts = iter(accumulate(lengths, initial=0))
-        spans = []
-        for prompt, answers in self.shape:
-            first = next(starts)
-            spans += [(first, first, first), *((first, first + prompt, next(starts)) for _ in answers)]
-        start, stop, own = torch.tensor(spans).repeat_interleave(torch.tensor(lengths), 0).T.contiguous()
-        device = self.tokens.device
-        return start.to(device), stop.to(device), own.to(device)
+    def of(cls, rows: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> "Pack":
+        """Takes each row's prompt and answer."""
+        fed = [[*prompt.tolist(), *answer[:-1].tolist()] for prompt, answer in rows]  # the last token predicts nothing
+        ends = torch.zeros(sum(map(len, fed)), dtype=torch.long)
+        tokens: list[int] = []
+        positions, branches, predictors = [], [], {}
+        previous, path = list[int](), torch.arange(0)
+        for row in sorted(range(len(rows)), key=fed.__getitem__):
+            shared = shared_length(previous, previous := fed[row])
+            branches.append(len(previous) - shared)
+            path = torch.cat([path[:shared], len(tokens) + torch.arange(branches[-1])])
+            tokens += previous[shared:]
+            positions.append(torch.arange(shared, len(previous)))
+            ends[path], predictors[row] = len(tokens), path[len(rows[row][0]) - 1 :]
+        targets = torch.cat([answer for _, answer in rows])
+        predicting = torch.cat([predictors[row] for row in range(len(rows))])
+        return cls(
+            targets.new_tensor(tokens),
+            torch.cat(positions).to(targets.device),
+            ends[: len(tokens)].to(targets.device),
+            [*filter(None, branches)],
+            predicting.to(targets.device),
+            targets,
+        )

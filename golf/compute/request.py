@@ -46,6 +46,7 @@ class Request:
         self._owners = torch.empty(0, dtype=torch.long)
         self._positions = torch.empty(0, dtype=torch.long)
         self._masks: dict[int | None, torch.Tensor] = {}
+        self.past: object = None  # Transformers' own cache, for a model that ours cannot serve
         self.width = 0  # tokens in the forward pass under way
         #: The prompts that the model reads for each token. A contrast has a cache of its own, for the same samples.
         self.contexts = [self]
@@ -130,7 +131,7 @@ class Request:
         for context in self.contexts:
             context.live = still_live
             if not still_live:
-                context._cache.clear()
+                context._cache, context.past = {}, None
 
     def _limit(self, continuation: Continuation) -> int:
         return self.sampling.max_tokens if continuation.forced is None else len(continuation.forced)

@@ -51,7 +51,7 @@ _REFUSED_WHEN_SET = {
     "reward.reward_model.enable": "verl's reward model grades too late to refine; use task=path.py:function",
     "distillation.enabled": "the trainer starts no teacher",
     "data.custom_cls.path": "GOLF reads the data itself; see docs/tasks.md",
-    f"{R}.full_determinism": "it makes a group's samples identical; every request is seeded from `seed` already",
+    f"{R}.full_determinism": "it makes a group's samples identical; trainer.seed_requests=true seeds each request",
     f"{R}.multi_turn.enable": "tasks play their own turns",
     f"{R}.agent.agent_loop_config_path": "tasks play their own turns",
     f"{R}.enable_rollout_routing_replay": "routed experts are not carried from the sampler to the trainer",
@@ -121,7 +121,7 @@ def without_effect(config: DictConfig, algorithm: Algorithm, keys: Collection[st
     """Picks the keys that this run will not read."""
     patterns = list(_NEVER_READ)
     if uses_own_sampler(config):
-        patterns += [*_VLLM_ONLY, *[f"{R}.dtype"] * (config.hardware == "cpu")]
+        patterns += [*_VLLM_ONLY, "trainer.seed_requests", *[f"{R}.dtype"] * (config.hardware == "cpu")]
         patterns += [f"{R}.enable_prefix_caching"] * on_cards(config)
     if not config.trainer.max_staleness:
         patterns += [f"{R}.nnodes", f"{R}.checkpoint_engine.backend"]
@@ -194,11 +194,6 @@ def _check_step_bound(config: DictConfig) -> None:
         raise UserError(f"trainer.max_step_kl={bound} must be above 0, or null for no bound")
     if config.actor_rollout_ref.actor.strategy != "fsdp2":
         raise UserError(f"trainer.max_step_kl takes weights back, which needs {A}.strategy=fsdp2. Set it to null.")
-
-
-def names_verl_plugins(config: DictConfig) -> bool:
-    loss_mode = config.actor_rollout_ref.actor.policy_loss.loss_mode
-    return config.algorithm.adv_estimator not in ESTIMATORS or loss_mode not in POLICY_LOSSES
 
 
 def _check_verl_algorithms(config: DictConfig) -> None:

@@ -47,6 +47,7 @@ FILLED_IN = (
     *("trainer.total_training_steps", "trainer.experiment_name", "trainer.max_step_kl", "tasks.math.critique"),
     *(f"{R}.checkpoint_engine.{name}" for name in ("backend", "custom_backend_module")),
     *(f"{R}.n_gpus_per_node", "algorithm.rollout_correction.rollout_is"),
+    *(f"{A}.fsdp_config.{part}_offload" for part in ("param", "optimizer")),  # by the plan
 )
 
 
@@ -67,7 +68,9 @@ class RunConfig:
 
     @property
     def needs_verl_to_check(self) -> bool:
-        return bool(self.new_verl_keys) or checks.names_verl_plugins(self.config)
+        """False for our own settings on a CPU, which verl is known to take. Importing it costs seconds."""
+        theirs = [key for key in self.user_keys if key.startswith(("actor_rollout_ref.", "algorithm.", "critic."))]
+        return self.config.hardware == "gpu" or bool(self.new_verl_keys or {*theirs} - {"actor_rollout_ref.model.path"})
 
 
 class Composed(NamedTuple):
@@ -221,6 +224,9 @@ def _compose_groups(groups: dict[str, str], given: dict[str, Any]) -> DictConfig
     config.refiner = dataclasses.asdict(RefinerSettings())
     if groups["method"] == "verl_grpo":
         take_verl_defaults(config, given)
+    optimiser = config.actor_rollout_ref.actor.optim
+    if groups["backend"] == "megatron" and "lr_scheduler_type" in optimiser:
+        optimiser.lr_decay_style = optimiser.pop("lr_scheduler_type")
     if groups["backend"] == "fsdp_gpu" and not importlib.util.find_spec("flash_attn"):
         # Without flash-attention, packed rows would need one dense mask over the whole micro-batch.
         config.actor_rollout_ref.model.override_config.attn_implementation = "sdpa"

@@ -78,6 +78,7 @@ trainer:
   gpu_memory_gib: null # one card's memory, to plan for cards that are absent
   check_memory: true # false starts a run that the plan would refuse as too large
   skip_updates_without_signal: true # false steps the optimiser even on a zero gradient, as verl does
+  seed_requests: true # false seeds only vLLM's engines, since it draws seeded requests one by one
   max_rollouts: null # the run ends with the step in which it has sampled this many answers
   max_step_kl: 0.5 # nats a token; a step that moves the policy further is shrunk. null for no bound
   stall_seconds: 600 # a stage that shows no progress for this long is named in a warning; null for never

@@ -69,9 +69,11 @@ class ChatFormat:
         if not tokenizer.chat_template:
             raise UserError(f"{model} has no chat template. Set actor_rollout_ref.model.custom_chat_template.")
         stop_ids = [tokenizer.eos_token_id]
-        with contextlib.suppress(OSError):  # a generation config is optional
-            more = GenerationConfig.from_pretrained(model).eos_token_id
-            stop_ids += more if isinstance(more, list) else [more]
+        for name in ("generation_config.json", "config.json"):  # as vLLM does, the second only without the first
+            with contextlib.suppress(OSError):
+                more = GenerationConfig.from_pretrained(model, name).eos_token_id
+                stop_ids += more if isinstance(more, list) else [more]
+                break
         return cls(tokenizer, (token for token in stop_ids if token is not None), template_kwargs)
 
     def prompt_tokens(self, messages: Sequence[Message]) -> list[int]:

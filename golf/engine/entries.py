@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -65,10 +64,7 @@ def to_tensordict(entries: Sequence[Entry], settings: dict[str, Any], shared_pre
         name: torch.nested.as_nested_tensor([torch.tensor(row) for row in rows], layout=torch.jagged)
         for name, rows in columns.items()
     }
-    if shared_prefix:
-        runs = groupby(entries, key=lambda entry: entry.prefix)
-        tensors["prefix"] = torch.tensor([number for number, (_, run) in enumerate(runs) for _ in run])
-    return tu.get_tensordict(tensors, settings)
+    return tu.get_tensordict(tensors, settings | {"shared_prefix": shared_prefix})
 
 
 def padded(columns: Sequence[np.ndarray]) -> torch.Tensor:

@@ -1,7 +1,6 @@
 """verl's FSDP engines, which here share prefixes, count padding and run on a CPU. Importing registers them."""
 
 from collections.abc import Callable
-from itertools import groupby
 from typing import Any
 from unittest.mock import patch
 
@@ -92,7 +91,7 @@ class PolicyEngine(_Engine):
     def forward_step(
         self, micro_batch: TensorDict, loss_function: Callable[..., Any] | None, forward_only: bool
     ) -> tuple[torch.Tensor, dict[str, Any]]:
-        if "prefix" not in micro_batch:
+        if not tu.get(micro_batch, "shared_prefix", False):
             return super().forward_step(micro_batch, loss_function, forward_only)
         micro_batch = micro_batch.to(get_device_id())
         dtype = self._autocast_dtype
@@ -107,9 +106,7 @@ class PolicyEngine(_Engine):
 
     def _packed_forward(self, micro_batch: TensorDict) -> dict[str, torch.Tensor]:
         prompts, answers = micro_batch["prompts"].unbind(), micro_batch["responses"].unbind()
-        prefixes = micro_batch["prefix"].tolist()
-        groups = [list(rows) for _, rows in groupby(range(len(prefixes)), key=prefixes.__getitem__)]
-        pack = Pack.of([(prompts[rows[0]], [answers[row] for row in rows]) for rows in groups])
+        pack = Pack.of([*zip(prompts, answers, strict=True)])
         shared_prefix.enable(self.module)
         entropy = tu.get(micro_batch, "calculate_entropy", False)
         values = shared_prefix.answer_log_probs(self.module, pack, micro_batch["temperature"], entropy)

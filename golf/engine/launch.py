@@ -8,12 +8,13 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from omegaconf import DictConfig
 
-from golf.config.compose import RunConfig
+from golf.config.hardware import find_cards, fit_to_gpus, sampling_ranks
 from golf.core import durable
 from golf.core.console import Console, quiet_console
 from golf.core.errors import GraderDown, RunFailed, UserError
@@ -97,7 +98,7 @@ def _explained(error: Exception, folder: RunFolder, resume_mode: str) -> Excepti
 
 
 def dry_run(plan: Plan, output: TextIO) -> None:
-    """Checks the folder as a start does, and tries the user's own code and the keys that only verl can check."""
+    """Checks the folder as a start does, and tries the user's own code, and has verl validate the config."""
     settings = plan.run.config.trainer
     folder = RunFolder(settings.default_local_dir)
     checkpoint, step = _where_to_start(settings, folder, identity_of(plan))
@@ -109,14 +110,21 @@ def dry_run(plan: Plan, output: TextIO) -> None:
     if ".py:" in plan.run.config.method.algorithm:
         try_algorithm(plan)
     if plan.run.needs_verl_to_check:
-        check_new_keys(plan.run)
+        validate_with_verl(plan)
 
 
-def check_new_keys(run: RunConfig) -> None:
+def validate_with_verl(plan: Plan) -> None:
+    """Finishes a copy of the config as a start would, for the cards of the plan."""
+    run = replace(plan.run, config=plan.run.config.copy())
     _set_environment(run.config)
     from golf.engine import verl_config
 
+    cards, trainer = find_cards(run.config), run.config.trainer
+    nodes, ranks = (cards.nodes, cards.per_node) if cards else (trainer.nnodes or 1, trainer.n_gpus_per_node or 1)
+    trainer.nnodes, trainer.n_gpus_per_node = nodes, ranks
+    fit_to_gpus(run.config, run.user_keys, [ranks + sampling_ranks(run.config)] * nodes)
     verl_config.check_new_keys(run)
+    verl_config.finish(replace(plan, run=run), has_cluster=False)
 
 
 def _already_done(plan: Plan, folder: RunFolder, step: int) -> str:

@@ -26,16 +26,8 @@ class LocalServer:
         network = get_hf_auto_model_class(model.hf_config).from_pretrained(
             model.local_path, trust_remote_code=trusted, **changes
         )
-        dtype, cache = PrecisionType.to_dtype(rollout.dtype), rollout.engine_kwargs.get("golf", {}).get("cache", True)
-        self.decoder = Decoder(
-            network,
-            self._chat.stop_ids,
-            rollout.max_num_seqs,
-            get_device_id(),
-            dtype,
-            cache,
-            rollout.enable_prefix_caching,
-        )
+        dtype, reuse = PrecisionType.to_dtype(rollout.dtype), rollout.enable_prefix_caching
+        self.decoder = Decoder(network, self._chat.stop_ids, rollout.max_num_seqs, get_device_id(), dtype, reuse)
 
     async def update_weights(self, weights: AsyncIterable[tuple[str, torch.Tensor]], **_: Any) -> None:
         """Takes them from one of verl's checkpoint engines, which may reuse a tensor's memory for the next."""

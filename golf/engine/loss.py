@@ -27,13 +27,15 @@ def mixed_loss(
     tu.assign_non_tensor(data, batch_num_tokens=data["counted_tokens"])
     if "old_log_probs" not in data:  # no update has happened since sampling
         data["old_log_probs"] = response_from_nested(model_output["log_probs"], data["response_mask"]).detach()
-    loss, metrics = ppo_loss(config, model_output, data, dp_group)
+    loss, metrics = _policy_loss(config, model_output, data.copy(), dp_group)
+    by_sequence = config.policy_loss.loss_mode in ("sapo", "geo_mean")  # these two ignore loss_agg_mode
+    aggregation = "seq-mean-token-mean" if by_sequence else config.loss_agg_mode
 
     def padded(name: str) -> torch.Tensor:
         return data[name].to_padded_tensor(0)
 
     def total(per_token: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        return agg_loss(per_token, mask, config.loss_agg_mode, **config.global_batch_info)
+        return agg_loss(per_token, mask, aggregation, **config.global_batch_info)
 
     log_probs = no_padding_2_padding(model_output["log_probs"], data)
     mask, old, off_policy = padded("response_mask"), padded("old_log_probs"), padded("off_policy")
@@ -51,3 +53,17 @@ def mixed_loss(
     sums["rollout_corr/kl"] = drift.sum() * data["dp_size"] / data["sampled_tokens"]
     sums["actor/scaffold_loss"] = total(per_token.detach(), mask * off_policy)
     return loss + total(per_token, mask), metrics | Metric.from_dict(sums, AggregationType.SUM)
+
+
+def _policy_loss(
+    config: Any, model_output: dict[str, torch.Tensor], data: TensorDict, dp_group: Any
+) -> tuple[torch.Tensor, dict[str, Any]]:
+    if config.policy_loss.loss_mode == "geo_mean":  # it averages over whatever rows the micro-batch has
+        data["advantages"] = data["advantages"] * (len(data) * data["dp_size"] / data["global_batch_size"])
+    if config.policy_loss.loss_mode != "bypass_mode" or data["response_mask"].values().any():
+        return ppo_loss(config, model_output, data, dp_group)
+    # It refuses a micro-batch of filler rows alone, yet every rank must report the same metrics.
+    data["response_mask"] = data["response_mask"] + 1
+    data["old_log_probs"] = response_from_nested(model_output["log_probs"], data["response_mask"]).detach()
+    loss, metrics = ppo_loss(config, model_output, data, dp_group)
+    return 0 * loss, metrics

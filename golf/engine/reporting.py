@@ -29,6 +29,7 @@ from golf.run.wandb_run import same_wandb_run
 
 logger = logging.getLogger(__name__)
 _SHOWN_CAUSES = 10
+_NEW_PEAK = 1.25  # times the last one that was shown
 _KEPT_REPLIES = 64  # of a validation, for the report
 _OF_ATTEMPTS = (
     *("golf/attempt_reward", "golf/refinement_reward", "golf/reward/", "golf/turns", "actor/entropy", "rollout_corr/"),
@@ -57,6 +58,7 @@ class Reporter:
         with same_wandb_run(folder, () if config.trainer.val_only else config.trainer.logger):
             self._tracking = Tracking(*names, list(config.trainer.logger), without_secrets(values))
         self._causes: set[str] = set()
+        self._peak = 0.0
         self._generations = ValidationGenerationsLogger(*names)
 
     def metrics(self, step: int, metrics: dict[str, Any]) -> None:
@@ -66,6 +68,10 @@ class Reporter:
             self._folder.add_metrics(step, plain)
         self._tracking.log(plain, step)
         self._console.step(step, self._total_steps, plain)
+        peak, planned = (plain.get(f"perf/{name}_gb", 0) for name in ("max_memory_allocated", "planned_memory"))
+        if planned and peak > _NEW_PEAK * self._peak:
+            self._peak = peak
+            self._console.note(f"a rank's memory has peaked at {peak:.1f} GiB; the plan estimated {planned:.1f}")
         for warning in skipped_updates(plain):
             logger.warning("step %d %s", step, warning)
 

@@ -3,14 +3,20 @@
 import asyncio
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
+
+from omegaconf import DictConfig
 
 from golf.core.chat_format import ChatFormat
 from golf.core.errors import UserError
 from golf.core.seeds import derive_seed
 from golf.core.types import GuidedSampling, Sampling
 from golf.sampling.base import BaseTokenSampler, Generated, vllm_parameters
+
+# A server takes 1,000 calls at once. Requests that wait for new weights must leave room for the call that brings them.
+_REQUESTS_A_SERVER = 750
 
 
 class RolloutSampler(BaseTokenSampler):
@@ -38,6 +44,16 @@ class RolloutSampler(BaseTokenSampler):
 class VllmServerSampler(RolloutSampler):
     """Sends a request for each sample. vLLM finds their shared prompt in its prefix cache."""
 
+    def __init__(self, client: Any, chat: ChatFormat, config: DictConfig, servers: int):
+        super().__init__(client, chat, config.speedups.shared_prefill)
+        self._is_seeded = config.trainer.seed_requests
+        self.can_score = not config.trainer.max_staleness  # verl's asynchronous client drops a prompt's log-probs
+        self._most_requests = _REQUESTS_A_SERVER * servers // (config.actor_rollout_ref.rollout.agent.num_workers or 1)
+
+    @cached_property
+    def _slots(self) -> asyncio.Semaphore:
+        return asyncio.Semaphore(max(self._most_requests, 1))
+
     async def _draw(self, route: str, prompt: list[int], indices: Sequence[int], sampling: Sampling) -> list[Generated]:
         if isinstance(sampling, GuidedSampling):
             raise UserError("vLLM cannot guide samples. Sample with actor_rollout_ref.rollout.name=golf.")
@@ -54,7 +70,9 @@ class VllmServerSampler(RolloutSampler):
         return [[log_prob for (log_prob,) in row] for row in rows]
 
     async def _request(self, route: str, prompt: list[int], parameters: dict[str, Any]) -> Any:
-        output = await self._client.generate(route, prompt_ids=prompt, sampling_params=dict(parameters))
+        parameters = {name: value for name, value in parameters.items() if name != "seed" or self._is_seeded}
+        async with self._slots:
+            output = await self._client.generate(route, prompt_ids=prompt, sampling_params=parameters)
         if output.stop_reason == "aborted" or not output.token_ids:
             raise RuntimeError("the rollout server aborted a request")
         return output

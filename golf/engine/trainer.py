@@ -137,6 +137,7 @@ class GolfTrainer(PPOTrainerSync):
             metrics, entries = loss_metrics(metrics), []
         metrics |= verl_metrics(entries, self.timing_raw, self._get_n_gpus_for_throughput(), self.use_critic)
         return metrics | {
+            "perf/planned_memory_gb": self.plan.hardware.rank_peak / 2**30 if self.plan.hardware else 0.0,
             "golf/tokens": metrics["golf/generated_tokens"] + metrics["golf/context_tokens"],
             "golf/staleness": batch.staleness,
             "training/global_step": step,
@@ -369,7 +370,7 @@ class GolfTrainer(PPOTrainerSync):
     def _sampler(self) -> RolloutSampler:
         servers, shared_prefill = self._servers, self.config.speedups.shared_prefill
         if not uses_own_sampler(self.config):
-            return VllmServerSampler(self.get_llm_client(), self.plan.chat, shared_prefill)
+            return VllmServerSampler(self.get_llm_client(), self.plan.chat, self.config, len(servers.server_handles))
         if len(servers.server_handles) > 1:
             return LocalServerSampler(servers.get_client(), self.plan.chat, shared_prefill)
         return LocalServerSampler(

@@ -3,8 +3,10 @@
 import copy
 import dataclasses
 import logging
+import math
 from typing import Any
 
+import ray
 import torch
 from hydra.utils import get_class
 from omegaconf import DictConfig, OmegaConf
@@ -15,12 +17,14 @@ from verl.utils.config import omega_conf_to_dataclass, validate_config
 from verl.utils.import_utils import import_external_libs
 from verl.utils.model import get_hf_auto_model_class
 
-from golf.compute import shared_prefix
-from golf.config.checks import REFUSED_ESTIMATORS, sequence_parallel_size, uses_own_sampler
+from golf.compute import architecture, shared_prefix
+from golf.config.checks import REFUSED_ESTIMATORS, longest_row, sequence_parallel_size, uses_own_sampler
 from golf.config.compose import RunConfig
+from golf.config.hardware import on_cards
 from golf.config.overrides import unknown_key
 from golf.core.errors import UserError
 from golf.core.settings import escaped
+from golf.engine import fast_paths
 from golf.plan.model_config import logit_setting
 from golf.plan.model_shape import model_shape
 from golf.plan.plan import Plan
@@ -49,29 +53,37 @@ def check_new_keys(run: RunConfig) -> None:
             raise unknown_key(key, run.config)
 
 
-def finish(plan: Plan) -> None:
-    """Turns off the speed-ups that cannot apply, resolves the config and puts it through verl's validation."""
+def finish(plan: Plan, has_cluster: bool = True) -> None:
+    """Turns off the speed-ups that cannot apply or fail a trial, resolves the config and has verl validate it."""
     config = plan.run.config
     model, actor = config.actor_rollout_ref.model, config.actor_rollout_ref.actor
     model_config = AutoConfig.from_pretrained(
         model.hf_config_path or model.path, trust_remote_code=model.trust_remote_code
     )
     model_config.update({key: value for key, value in model.override_config.items() if hasattr(model_config, key)})
+    with torch.device("meta"):
+        network = get_hf_auto_model_class(model_config).from_config(
+            copy.deepcopy(model_config), trust_remote_code=model.trust_remote_code, attn_implementation="eager"
+        )
 
-    if config.speedups.shared_prefix and (reason := _shared_prefix_obstacle(config, model_config)):
-        logger.warning("speedups.shared_prefix is off, because %s. Each answer is a row of its own.", reason)
-        config.speedups.shared_prefix = False
+    config.speedups.fused_optimizer &= actor.strategy == "fsdp2" and _is_torch_adamw(actor.optim)
+    if config.speedups.shared_prefix and (reason := _shared_prefix_obstacle(config, network)):
+        _turn_off(config, "shared_prefix", reason)
+    for name, reason in _try_fast_paths(config, model_config).items() if has_cluster else ():
+        _turn_off(config, name, reason)
     if config.speedups.shared_prefix:
         model.use_fused_kernels = False  # they replace the model's forward, and ours chunks the log-probs itself
-    if model.use_fused_kernels and actor.strategy != "megatron" and (reason := _fused_obstacle(model, model_config)):
-        logger.warning("fused kernels are off, because %s. The update holds a micro-batch's whole logits.", reason)
-        model.use_fused_kernels = False
+    if actor.strategy != "megatron":
+        _keep_rows_apart(config, network)
+        if model.use_fused_kernels and (reason := _fused_obstacle(model, network)):
+            logger.warning("fused kernels are off, because %s. The update holds a micro-batch's whole logits.", reason)
+            model.use_fused_kernels = False
     has_experts = (shape := model_shape(model_config.to_dict())) and shape.experts_per_token
     if uses_own_sampler(config) and (model.lora_adapter_path or (model.lora_rank and has_experts)):
         model.lora.merge = True  # our sampler knows plain adapters on linear layers, and peft all the rest
     if _has_dropout(model_config) or model.lora.dropout:
         config.speedups.reuse_log_probs = False  # the training pass would not give the old policy's log-probs
-    if config.speedups.fused_optimizer and actor.strategy == "fsdp2" and _is_torch_adamw(actor.optim):
+    if config.speedups.fused_optimizer:
         actor.optim.override_optimizer_config = {"fused": True, **(actor.optim.override_optimizer_config or {})}
     if config.hardware == "cpu" and uses_own_sampler(config):
         config.actor_rollout_ref.rollout.dtype = "bfloat16" if config.precision == "mixed" else "float32"
@@ -92,27 +104,58 @@ def validate(config: DictConfig) -> None:
         raise UserError(f"verl refuses this config: {error.__cause__ or error}") from None
 
 
-def _shared_prefix_obstacle(config: DictConfig, model_config: Any) -> str | None:
+def _turn_off(config: DictConfig, speedup: str, reason: str) -> None:
+    logger.warning("speedups.%s is off, because %s. The run takes the plain path.", speedup, reason)
+    config.speedups[speedup] = False
+
+
+def _try_fast_paths(config: DictConfig, model_config: Any) -> dict[str, str]:
+    names = [name for name in ("shared_prefix", "fused_optimizer") if config.speedups[name]]
+    trusted = config.actor_rollout_ref.model.trust_remote_code
+    if not (names and on_cards(config)):
+        return fast_paths.failures(model_config, names, "cpu", trusted)
+    # In a process of its own, which gives the card back whole.
+    trial = ray.remote(num_gpus=1, max_calls=1, max_retries=0)(fast_paths.failures)
+    try:
+        return ray.get(trial.remote(model_config, names, "cuda", trusted))
+    except ray.exceptions.RayError as error:
+        return dict.fromkeys(names, f"the process that tried it ended with {type(error).__name__}")
+
+
+def _shared_prefix_obstacle(config: DictConfig, network: Any) -> str | None:
     strategy = config.actor_rollout_ref.actor.strategy
     if strategy != "fsdp2":
         return f"it needs fsdp2, not {strategy}"
     if sequence_parallel_size(config) > 1:
         return "sequence parallelism cuts packs apart"
-    return shared_prefix.obstacle(model_config)
+    return shared_prefix.obstacle(network)
 
 
-def _fused_obstacle(model: DictConfig, model_config: Any) -> str | None:
+def _keep_rows_apart(config: DictConfig, network: Any) -> None:
+    """Takes the attention that the model needs, and batches in which no row can change another."""
+    roles, attention = config.actor_rollout_ref, config.actor_rollout_ref.model.override_config
+    usual = attention.get("attn_implementation", "flash_attention_2") in ("sdpa", "flash_attention_2")
+    if is_eager := usual and (architecture.needs_eager_attention(network) or not network._supports_sdpa):
+        attention.attn_implementation = "eager"
+    rope_changes = longest_row(config) > (architecture.rope_changes_at(network) or math.inf)
+    if roles.model.use_remove_padding and (is_eager or rope_changes or architecture.has_other_layers(network)):
+        logger.warning("use_remove_padding is off, because this model's layers cannot tell packed rows apart.")
+        roles.model.use_remove_padding = config.critic.model.use_remove_padding = False
+    if rope_changes:
+        logger.warning("each micro-batch is one row, because a long row changes this model's rotary frequencies.")
+        roles.actor.use_dynamic_bsz, roles.actor.ppo_micro_batch_size_per_gpu = False, 1
+        roles.rollout.log_prob_micro_batch_size_per_gpu = roles.ref.log_prob_micro_batch_size_per_gpu = 1
+        config.critic.ppo_micro_batch_size_per_gpu = 1
+
+
+def _fused_obstacle(model: DictConfig, network: Any) -> str | None:
     """verl's fused kernels multiply by `lm_head.weight`, and so skip anything else that a model does to its logits."""
-    if setting := logit_setting(model_config.get_text_config().to_dict()):
+    if setting := logit_setting(network.config.get_text_config().to_dict()):
         return f"they would ignore the model's {setting}"
     if model.lora_rank and "lm_head" in str(model.target_modules):
         return "they would ignore LoRA on lm_head"
-    with torch.device("meta"):
-        network = get_hf_auto_model_class(model_config).from_config(
-            copy.deepcopy(model_config), trust_remote_code=model.trust_remote_code, attn_implementation="eager"
-        )
     if not (hasattr(network, "model") and hasattr(network, "lm_head")):
-        return f"they do not know the layout of {model_config.model_type} models"
+        return f"they do not know the layout of {network.config.model_type} models"
     return None if network.lm_head.bias is None else "they would ignore the bias of lm_head"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from golf.config.compose import RunConfig
 from golf.config.hardware import Cards, cluster_address, find_cards, on_cards
@@ -22,7 +22,8 @@ from golf.plan.remedies import remedies
 from golf.plan.workload import GIB, M, Workload, bytes_of
 
 logger = logging.getLogger(__name__)
-_ROUGH_ERROR = 1.5  # a rough estimate refuses only a run that would not fit a card this much larger
+_ROUGH = 1.5  # where parameters are counted roughly, a run is refused only if it cannot fit a card this much larger
+_RESIDENT_SHARE = 0.95  # of the card, which no phase may pass if the trainer is to stay on it
 _MOST_SAMPLES = 256  # that our sampler decodes at once, as in verl's default for vLLM
 _SAMPLER_SHARE = 0.8  # of the card. Caches that grow by copying fragment the rest
 
@@ -41,6 +42,13 @@ class HardwarePlan:
     @property
     def phases(self) -> list[memory.Phase]:
         return memory.estimate(self.work, self.cards.gib * GIB) if self.work and self.cards else []
+
+    @property
+    def rank_peak(self) -> float:
+        """The bytes that a rank should reach: its tensors on a card, or its whole process on a CPU. 0 if unknown."""
+        if self.work and not self.cards:
+            return host.rank_memory(self.work)
+        return max((phase.tensors for phase in self.phases if phase.name in ("log-probs", "update")), default=0)
 
     @property
     def disk(self) -> host.Disk | None:
@@ -90,7 +98,7 @@ class HardwarePlan:
 
 
 def check_hardware(run: RunConfig) -> HardwarePlan:
-    """Refuses a run that cannot start or fit. Where the user set no limit for our sampler, sets one that fits."""
+    """Refuses a run that cannot start or fit. By default, it also chooses offloading and our sampler's limit."""
     config = run.config
     driver = check_driver() if on_cards(config) else None
     plan = replace(_plan(run, find_cards(config)), driver=driver)
@@ -123,6 +131,9 @@ def _plan(run: RunConfig, cards: Cards | None) -> HardwarePlan:
     work = Workload(config, run.user_keys, shape, layout | {"trainer.nnodes": cards.nodes if cards else 1})
     if cards and work.own_sampler and f"{R}.max_num_seqs" not in run.user_keys:
         config.actor_rollout_ref.rollout.max_num_seqs = _samples_that_fit(work, cards.gib * GIB)
+    if cards and not work.megatron:
+        for key, value in _offloading(work, cards).items():
+            OmegaConf.update(config, key, value)
     plan = replace(plan, work=work)
     _check_fit(plan)
     return plan
@@ -135,22 +146,32 @@ def _samples_that_fit(work: Workload, card: float) -> int:
     return next((n for n in counts if memory.estimate(sampling[n], card)[0].total <= _SAMPLER_SHARE * card), group)
 
 
+def _offloading(work: Workload, cards: Cards) -> dict[str, bool]:
+    """Keeps on the card what surely fits there. Adam goes first, since it is larger and used less often."""
+    keys = [f"{A}.fsdp_config.{part}_offload" for part in ("param", "optimizer")]
+    is_sure, card = work.shape.exact and cards.source != "assumed", cards.gib * GIB
+    for values in [(False, False), (False, True), (True, True)]:
+        chosen = {key: value for key, value in zip(keys, values, strict=True) if key not in work.user_keys}
+        if is_sure and all(one.total <= _RESIDENT_SHARE * card for one in memory.estimate(work.changed(chosen), card)):
+            break
+    return chosen
+
+
 def _check_fit(plan: HardwarePlan) -> None:
-    work, cards, trainer = plan.work, plan.cards, plan.config.trainer
+    work, cards = plan.work, plan.cards
     if not (work and cards) or not (lacking := memory.shortfalls(work, card := cards.gib * GIB)):
         return
-    problem = f"this run does not fit {cards.count} x {cards.gib:.3g} GiB: {', '.join(lacking)}."
-    if trainer.val_only and not work.megatron:  # it never updates
-        certain = any(phase.total > card for phase in plan.phases if phase.name in ("sampling", "weight sync"))
-    else:
-        certain = work.shape.exact or not memory.fits(work, _ROUGH_ERROR * card)
-    if cards.source == "assumed" or not (certain and trainer.check_memory):
-        logger.warning("by the estimate, %s", problem)
-        return
+    size = f"{cards.count} x {cards.gib:.3g} GiB: {', '.join(lacking)}."
+    if cards.source == "assumed":
+        return logger.warning("by the estimate, this run may not fit %s", size)
     found = [f"  {remedy.summary}:\n    {' '.join(remedy.arguments)}" for remedy in remedies(work, card)]
     advice = ["The smallest changes that fit:", *found] if found else ["Choose a smaller model, or larger cards."]
-    override = "These are estimates, for rows of full length. trainer.check_memory=false starts the run anyway."
-    raise UserError("\n".join([problem, plan.describe(), *advice, override]))
+    if not (plan.config.trainer.check_memory and memory.cannot_fit(work, card * (1 if work.shape.exact else _ROUGH))):
+        return logger.warning(
+            "by the estimate, for rows of full length, this run may not fit %s", "\n".join([size, *advice])
+        )
+    override = "Its weights and their state alone are too large. trainer.check_memory=false starts the run anyway."
+    raise UserError("\n".join([f"this run does not fit {size}", plan.describe(), *advice, override]))
 
 
 def _warn_of_host_memory(plan: HardwarePlan) -> None:
@@ -169,7 +190,12 @@ def _training(work: Workload) -> str:
     lora = f"LoRA from {adapter}" if (adapter := work[f"{M}.lora_adapter_path"]) else lora
     mixed = work["hardware"] == "cpu" and work["precision"] == "mixed"
     dtypes = f"dtype {name('bf16' if mixed else work.compute_dtype)}, weights kept in {name(work.weight_dtype)}"
-    return f"{lora}; learning rate {work[f'{A}.optim.lr']:g}; {dtypes}"
+    return f"{lora}; learning rate {work[f'{A}.optim.lr']:g}; {dtypes}" + _offloaded(work)
+
+
+def _offloaded(work: Workload) -> str:
+    parts = [name for part, name in [("param", "weights"), ("optimizer", "Adam")] if work.engine(f"{part}_offload")]
+    return f"; offloads {' and '.join(parts) or 'nothing'}" * on_cards(work.config)
 
 
 def _phase(phase: memory.Phase, work: Workload) -> str:

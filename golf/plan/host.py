@@ -14,19 +14,26 @@ _PROCESS = 0.5 * GIB  # one that has imported torch and verl
 _PROCESS_WITH_CUDA = 2 * GIB
 
 
+def rank_memory(work: Workload) -> float:
+    """The peak of one rank's process on a CPU."""
+    sampling, _, update, _ = memory.estimate(work, 0)
+    trainer = sum(update.parts[name] for name in ("weights", "Adam"))
+    sampler = (sampling.parts["weights"] + sampling.parts["cache"]) / work.cards_per_node
+    stepping = update.parts["gradients"] + _before_step(work) / work.cards_per_node
+    return _PROCESS + trainer * work.has_reference / 3 + max(update.tensors, trainer + max(sampler, stepping))
+
+
+def _before_step(work: Workload) -> float:
+    """The bound on a step keeps the trained weights from before it, once the activations are gone."""
+    return work.trained_parameters * bytes_of(work.weight_dtype) * bool(work["trainer.max_step_kl"])
+
+
 def host_memory(work: Workload) -> float:
     """The peak on the first node."""
-    ranks = work.cards_per_node
+    ranks, before_step = work.cards_per_node, _before_step(work)
     processes = _PROCESS * (2 + work[f"{R}.agent.num_workers"])  # with the driver and Ray's own
-    # The bound on a step keeps the trained weights from before it, once the activations are gone.
-    before_step = work.trained_parameters * bytes_of(work.weight_dtype) * bool(work["trainer.max_step_kl"])
     if not on_cards(work.config):
-        sampling, _, update, _ = memory.estimate(work, 0)
-        trainer = sum(update.parts[name] for name in ("weights", "Adam"))
-        reference = trainer * work.has_reference / 3
-        peak = max(ranks * update.tensors, ranks * trainer + sampling.parts["weights"] + sampling.parts["cache"])
-        peak = max(peak, ranks * (trainer + update.parts["gradients"]) + before_step)
-        return processes + ranks * (_PROCESS + reference) + peak
+        return processes + ranks * rank_memory(work)
 
     # The first rank reads the whole model. With tied embeddings, every rank does.
     readers = ranks if work.shape.tied and not work.megatron else 1

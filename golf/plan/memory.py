@@ -70,6 +70,16 @@ def shortfalls(work: Workload, card: float) -> list[str]:
     return found
 
 
+def cannot_fit(work: Workload, card: float) -> bool:
+    """Counts only tensors whose size is certain, and leaves out activations and every overhead."""
+    trainer, sampler = trainer_memory.of(work), (_own_sampler if work.own_sampler else _least_for_vllm)(work)
+    if trainer.state > card and not work["trainer.val_only"]:
+        return True
+    if work.own_sampler:
+        return sampler["weights"] + trainer.idle > card
+    return not sampler["weights"] + sampler["cache"] <= _share(work, card) <= card - trainer.idle
+
+
 def cache_per_token(work: Workload) -> float:
     """One token's keys and values on one card."""
     shape = work.shape

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
+from golf.compute.losses import LOSSES, LossInputs
 from golf.config.rollouts import training_settings
 from golf.core.errors import UserError
 from golf.core.types import (
@@ -22,7 +23,8 @@ from golf.core.types import (
     Verdict,
 )
 from golf.core.user_code import describe_error
-from golf.method.algorithm import run_group
+from golf.method.algorithm import Algorithm, run_group
+from golf.method.records import Row
 from golf.method.rollouts import Rollouts
 from golf.plan.plan import Plan
 from golf.sampling.base import BaseTokenSampler, Generated
@@ -101,15 +103,44 @@ class ScriptedSampler(BaseTokenSampler):
         return [[-1.0] * len(tokens) for tokens in forced]
 
 
+class _Unanimous(ScriptedTask):
+    def __init__(self, passes: bool) -> None:
+        self._verdict = Verdict(float(passes), passes, "Right." if passes else "Try again.")
+
+    async def grade(self, problem: Problem, samples: Sequence[Sample]) -> list[Grade]:
+        return [self._verdict] * len(samples)
+
+
 def try_algorithm(plan: Plan) -> None:
-    """Takes the first problem through the algorithm with scripted answers, so that a dry run finds its mistakes."""
+    """Takes the first problem through the algorithm and its losses, so that a dry run finds their mistakes."""
     algorithm, settings = copy.deepcopy(plan.run.algorithm), training_settings(plan.run.config, 1)
     settings = replace(settings, sampling=replace(settings.sampling, max_tokens=12))
-    rollouts = Rollouts(plan.train.problems[0], ScriptedTask(), ScriptedSampler(plan.chat), plan.chat, settings, 0)
-    try:
-        algorithm.after_step([asyncio.run(run_group(algorithm, rollouts))])
-        json.dumps(algorithm.state)
-    except UserError:
-        raise
-    except Exception as error:
-        raise UserError(f"{algorithm.name} failed on a group of scripted answers: {describe_error(error)}") from None
+    tasks = {"only later answers pass": ScriptedTask(), "all fail": _Unanimous(False), "all pass": _Unanimous(True)}
+    for case, task in tasks.items():
+        rollouts = Rollouts(plan.train.problems[0], task, ScriptedSampler(plan.chat), plan.chat, settings, 0)
+        try:
+            algorithm.after_step([group := asyncio.run(run_group(algorithm, rollouts))])
+            json.dumps(algorithm.state)
+            for row in group.rows:
+                if row.loss in LOSSES:
+                    _try_loss(row, algorithm)
+        except UserError:
+            raise
+        except Exception as error:
+            cause = describe_error(error)
+            raise UserError(f"{algorithm.name} failed on a scripted group in which {case}: {cause}") from None
+
+
+def _try_loss(row: Row, algorithm: Algorithm) -> None:
+    import torch
+
+    assert row.loss
+    old = torch.full((2, len(row.tokens)), -1.0)
+    log_probs, contexts = old.clone().requires_grad_(), dict.fromkeys(row.contexts, old / 2)
+    inputs = LossInputs(log_probs, old, torch.full_like(old, row.advantage), contexts, torch.ones_like(old).long())
+    values = LOSSES[row.loss](inputs, algorithm)
+    if getattr(values, "shape", None) != old.shape or not values.requires_grad:
+        raise UserError(f"the loss `{row.loss}` must return a value for each token, which depends on `log_probs`.")
+    values.sum().backward()
+    if not (values.isfinite().all() and log_probs.grad is not None and log_probs.grad.isfinite().all()):
+        raise UserError(f"the loss `{row.loss}` or its gradient is not finite, on tokens with a log-prob of -1.")

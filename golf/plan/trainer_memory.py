@@ -17,6 +17,7 @@ class TrainerMemory:
     update: dict[str, float]
     sync: dict[str, float]
     offloaded: float  # in host memory
+    state: float  # the weights, gradients and Adam that the update must have on the card
 
 
 def of(work: Workload) -> TrainerMemory:
@@ -77,7 +78,7 @@ def _fsdp(work: Workload) -> TrainerMemory:
     reference = bytes_of(work["actor_rollout_ref.ref.fsdp_config.model_dtype"]) * shape.parameters / shards
     offloaded = weights - idle_weights + adam - idle_adam + gradients * on_host + reference * work.has_reference
     update = max(backward, stepping, key=lambda parts: sum(parts.values()))
-    return TrainerMemory(idle_weights + idle_adam, log_probs, update, sync, offloaded)
+    return TrainerMemory(idle_weights + idle_adam, log_probs, update, sync, offloaded, sum(state.values()))
 
 
 def _adam_scratch(work: Workload, trained_bytes: float, bytes_per_parameter: float) -> float:
@@ -91,7 +92,7 @@ def _adam_scratch(work: Workload, trained_bytes: float, bytes_per_parameter: flo
 
 
 def _logit_rows(work: Workload, tokens: int) -> float:
-    if work["speedups.shared_prefix"]:
+    if work.shares_prefixes:
         return min(
             tokens, _SHARED_PREFIX_LOGITS * (1 if work["trainer.device"] == "cpu" else 8) / work.shape.vocabulary
         )
@@ -101,7 +102,7 @@ def _logit_rows(work: Workload, tokens: int) -> float:
 def _mask_elements(work: Workload, tokens: int) -> float:
     """SDPA takes a dense mask: over each padded row, or over a whole micro-batch of packed rows."""
     attention = work[f"{M}.override_config.attn_implementation"] or "flash"
-    if "flash" in attention or work["speedups.shared_prefix"]:
+    if "flash" in attention or work.shares_prefixes:
         return 0
     return tokens * (tokens if work[f"{M}.use_remove_padding"] else work.longest_row)
 
@@ -176,6 +177,7 @@ def _megatron(work: Workload) -> TrainerMemory:
         update={"weights": weights, "gradients": gradients, "Adam": adam - on_host, "activations": activations},
         sync={"trainer": max(weights, idle_weights) + idle_adam, "transfer": _transfer(work, size)},
         offloaded=weights - min(weights, idle_weights) + adam - idle_adam + weights * work.has_reference,
+        state=weights + gradients + adam - on_host,
     )
 
 

@@ -81,6 +81,10 @@ class Workload:
         adapted_head = self.lora_rank and "lm_head" in str(self[f"{M}.target_modules"])
         return self[f"{M}.use_fused_kernels"] and not (self.shape.changes_logits or adapted_head)
 
+    @property
+    def shares_prefixes(self) -> bool:
+        return self["speedups.shared_prefix"] and self[f"{A}.strategy"] == "fsdp2" and self.sequence_parallel == 1
+
     def engine(self, name: str) -> Any:
         """One of the actor's FSDP or Megatron settings."""
         return self[f"{A}.{'megatron' if self.megatron else 'fsdp_config'}.{name}"]

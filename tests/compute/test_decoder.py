@@ -10,13 +10,19 @@ from safetensors.torch import load_file
 from golf.compute import prefix_cache
 from golf.compute.decoder import Decoder
 from golf.core.chat_format import ChatFormat
-from golf.core.errors import UserError
 from golf.core.types import GuidedSampling, Sampling
 from golf.sampling.local import LocalSampler
-from tests.support.tiny import GRANITE_4, needs_gpu, tiny_model, tiny_tokenizer
+from tests.support.tiny import (
+    GRANITE_4,
+    OTHER_ARCHITECTURES,
+    PLAIN_ATTENTION,
+    named_model,
+    needs_gpu,
+    tiny_model,
+    tiny_tokenizer,
+)
 
 CHAT = ChatFormat(tiny_tokenizer(), [0])
-EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
 
 
 def asking(text):
@@ -33,13 +39,16 @@ def log_probs(model, messages, tokens, temperature=1.0):
     return (model(torch.tensor([[*prompt, *tokens]])).logits[0, len(prompt) - 1 :] / temperature).log_softmax(-1)
 
 
-@pytest.mark.parametrize(
-    ("model_type", "changes"),
-    [("llama", {}), ("qwen2", {}), ("qwen3", {}), ("mistral", {"sliding_window": 6}), ("granitemoehybrid", GRANITE_4)],
-)
-def test_log_probs_are_those_of_a_plain_forward_pass(model_type, changes):
-    model, messages = tiny_model(model_type, **changes), asking("say a b c d e f")
-    samples = asyncio.run(sampler_of(model).sample(messages, 8, Sampling(40, temperature=0.7)))
+@pytest.mark.parametrize("name", PLAIN_ATTENTION | OTHER_ARCHITECTURES)
+def test_log_probs_are_those_of_a_plain_forward_pass_even_beside_a_long_request(name):
+    model, messages = named_model(name).eval(), asking("say a b c d e f")
+
+    async def sampled():
+        sampler = sampler_of(model)
+        long = sampler.sample(asking("a " * 70), 1, Sampling(8))
+        return await asyncio.gather(sampler.sample(messages, 8, Sampling(40, temperature=0.7)), long)
+
+    samples, _ = asyncio.run(sampled())
     assert len({len(sample.tokens) for sample in samples}) > 1
     for sample in samples:
         expected = log_probs(model, messages, sample.tokens, 0.7)[range(len(sample.tokens)), list(sample.tokens)]
@@ -59,25 +68,15 @@ def test_a_large_group_is_decoded_in_parts_and_gets_the_same_samples(monkeypatch
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-@pytest.mark.parametrize(
-    ("model_type", "changes", "cache"),
-    [
-        ("qwen3", {}, True),
-        ("mistral", {"sliding_window": 6}, True),
-        ("qwen3_moe", EXPERTS, True),
-        ("gemma2", {}, False),
-    ],
-)
+@pytest.mark.parametrize("name", ["qwen3", "mistral", "qwen3_moe", "gemma2"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-3), (torch.bfloat16, 0.05)])
-def test_after_lending_its_memory_it_samples_from_the_synced_weights(
-    device, model_type, changes, cache, dtype, tolerance, tmp_path
-):
-    stale, trained = (tiny_model(model_type, seed, tie_word_embeddings=False, **changes) for seed in (0, 1))
+def test_after_lending_its_memory_it_samples_from_the_synced_weights(device, name, dtype, tolerance, tmp_path):
+    stale, trained = (named_model(name, seed, tie_word_embeddings=False) for seed in (0, 1))
     trained.save_pretrained(tmp_path)  # a checkpoint names each expert's weights, as verl's sync does
     messages = asking("say a b c d e f")
 
     async def sampled():
-        decoder = Decoder(stale, CHAT.stop_ids, device=device, dtype=dtype, cache=cache)
+        decoder = Decoder(stale, CHAT.stop_ids, device=device, dtype=dtype)
         await LocalSampler(decoder, CHAT).sample(messages, 2, Sampling(3))
         decoder.drop_weights()
         decoder.offload()
@@ -154,11 +153,11 @@ def test_greedy_decoding_takes_the_likeliest_token(sampling):
     assert list(sample.tokens) == log_probs(model, messages, sample.tokens)[:-1].argmax(-1).tolist()
 
 
-@pytest.mark.parametrize("cache", [True, False])
-def test_guidance_amplifies_the_difference_from_the_contrast_among_plausible_tokens(cache):
-    model, messages, contrast = tiny_model(initializer_range=0.4), asking("secret is a"), asking("secret is b c")
+@pytest.mark.parametrize("name", ["llama", "lfm2"])
+def test_guidance_amplifies_the_difference_from_the_contrast_among_plausible_tokens(name):
+    model, messages, contrast = named_model(name, initializer_range=0.4), asking("secret is a"), asking("secret is b c")
     sampling = GuidedSampling(8, contrast=tuple(CHAT.prompt_tokens(contrast)), strength=2.0)
-    samples, dropped = asyncio.run(sampler_of(model, cache=cache).sample(messages, 6, sampling)), 0
+    samples, dropped = asyncio.run(sampler_of(model).sample(messages, 6, sampling)), 0
     for sample in samples:
         own, other = (log_probs(model, prompt, sample.tokens)[:-1] for prompt in (messages, contrast))
         implausible = own < own.max(-1, keepdim=True).values - 7
@@ -187,8 +186,3 @@ def test_new_weights_replace_the_old():
         return await LocalSampler(decoder, CHAT).sample(*request)
 
     assert asyncio.run(after_loading()) == asyncio.run(sampler_of(trained).sample(*request))
-
-
-def test_a_model_that_it_would_get_wrong_is_refused():
-    with pytest.raises(UserError, match="gemma2"):
-        sampler_of(tiny_model("gemma2"))

@@ -116,3 +116,18 @@ def test_an_estimator_of_verl_s_prefers_the_higher_score(estimator):
     estimate_advantages(entries, config, None)
     best, *others = (one.columns["advantages"][0] for one in entries)
     assert best > max(others)
+
+
+@pytest.mark.parametrize("mode", ["sapo", "geo_mean"])
+def test_a_loss_by_sequence_weighs_scaffolds_by_sequence_however_the_rows_are_split(mode):
+    settings = {"mode": "seq-mean-token-sum-norm", "sequences": 4, "loss_scale_factor": 100}
+    settings["policy_loss"] = PolicyLossConfig(loss_mode=mode)
+    rows = [entry([0.5, 0.5], 1), entry([0.5], -3), entry([0.4, 0.4], 0.5, scaffold=True)]
+    assert loss_of(rows[2:], **settings) == pytest.approx(-0.5 * 0.8 / 4)
+    assert sum(loss_of([row], **settings) for row in rows) == pytest.approx(loss_of(rows, **settings))
+
+
+def test_bypass_mode_takes_a_rank_with_filler_rows_alone():
+    made, probabilities = entry([0.5], 0)
+    made.fill("response_mask", 0, np.int64)
+    assert loss_of([(made, probabilities)], policy_loss=PolicyLossConfig(loss_mode="bypass_mode")) == 0

@@ -6,7 +6,7 @@ actor_rollout_ref:
     strategy: fsdp2
     fsdp_config:
       seed: ${seed}
-      param_offload: true
+      param_offload: true # the plan turns these two off where the run fits without them
       optimizer_offload: true
 
 critic:

@@ -1,4 +1,8 @@
 # @package _global_
+speedups:
+  shared_prefix: false # it needs FSDP2
+  fused_optimizer: false # Megatron has its own
+
 actor_rollout_ref:
   actor:
     optim:

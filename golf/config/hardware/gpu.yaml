@@ -1,10 +1,6 @@
 # @package _global_
 hardware: gpu
 
-speedups:
-  shared_prefix: false # its GPU kernel has not been run on a GPU yet
-  fused_optimizer: false # nor has this, with offloaded optimiser state
-
 data:
   train_batch_size: 128
   max_prompt_length: 8192
@@ -22,5 +18,6 @@ actor_rollout_ref:
     tensor_model_parallel_size: 2
 
 trainer:
+  seed_requests: false
   n_gpus_per_node: null # what Ray sees
   nnodes: null

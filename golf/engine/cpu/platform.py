@@ -1,5 +1,7 @@
 """A CPU platform for verl. Every process of a CPU run imports it through VERL_USE_EXTERNAL_MODULES."""
 
+import resource
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -17,10 +19,14 @@ class _DeviceModule:
 
     empty_cache = _returning(None)
     get_device_name = _returning("CPU")
-    memory_allocated = memory_reserved = max_memory_allocated = max_memory_reserved = _returning(0)
+    memory_allocated = memory_reserved = max_memory_reserved = _returning(0)
     mem_get_info = _returning((0, 0))
     get_rng_state = staticmethod(torch.get_rng_state)
     set_rng_state = staticmethod(torch.set_rng_state)
+
+    def max_memory_allocated(self) -> int:
+        """The whole process's peak."""
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(torch.cpu, name)

@@ -15,14 +15,12 @@ import torch
 from omegaconf import DictConfig, OmegaConf
 from transformers.utils.logging import disable_progress_bar
 
-from golf.compute import decoder
 from golf.config.checks import uses_own_sampler
 from golf.config.compose import RunConfig
-from golf.config.legacy import A, R
+from golf.config.legacy import A
 from golf.core.chat_format import ChatFormat
 from golf.core.errors import RunFailed, UserError
 from golf.engine import launch
-from golf.engine.rehearsal.model import write_shrunken_model
 from golf.engine.rehearsal.settings import (
     ANSWER_TOKENS,
     MODEL,
@@ -32,6 +30,7 @@ from golf.engine.rehearsal.settings import (
     has_gpu,
     rehearsal_config,
 )
+from golf.engine.shrunken_model import write_shrunken_model
 from golf.plan.hardware_plan import HardwarePlan
 from golf.plan.plan import Plan, make_plan
 from golf.plan.scripted import ScriptedTasks
@@ -107,8 +106,6 @@ def _write_model(config: DictConfig, small: DictConfig, folder: Path) -> Any:
     overridden = small.actor_rollout_ref.model.override_config
     for key in [key for key in overridden if hasattr(network.config, key)]:  # the copy has them, shrunken
         del overridden[key]
-    if small.actor_rollout_ref.rollout.name == "golf" and not uses_own_sampler(config) and decoder.obstacle(network):
-        OmegaConf.update(small, f"{R}.engine_kwargs.golf.cache", False, force_add=True)
     return network
 
 

@@ -16,6 +16,7 @@ _EXPERTS = 4
 # By the names that Transformers' configs use. What is not named here, the vocabulary above all, stays as it is.
 _AT_MOST = {
     **dict.fromkeys(["intermediate_size", "moe_intermediate_size", "shared_expert_intermediate_size"], 2 * _WIDTH),
+    **dict.fromkeys(["shared_intermediate_size", "block_ff_dim"], 2 * _WIDTH),
     **dict.fromkeys(["ffn_dim", "ffn_hidden_size", "n_inner", "intermediate_size_mlp"], 2 * _WIDTH),
     **dict.fromkeys(["num_experts", "num_local_experts", "n_routed_experts"], _EXPERTS),
     **dict.fromkeys(["num_experts_per_tok", "n_group", "depth", "linear_num_key_heads"], 2),
@@ -35,12 +36,16 @@ def write_shrunken_model(model: DictConfig, tokenizer: Any, folder: Path, heads:
     if hasattr(original, "quantization_config"):
         raise UserError(f"{source} is quantised, and cannot be trained. Name the model that it was made from.")
     original.update({key: value for key, value in model.override_config.items() if hasattr(original, key)})
-    config = type(original).from_dict(_shrunken(original, heads, context))
+    config = shrunken_config(original, heads, context)
     torch.manual_seed(0)
     network = auto_class(config).from_config(config, dtype=original.dtype or torch.bfloat16, trust_remote_code=trusted)
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return network
+
+
+def shrunken_config(config: Any, heads: int, context: int) -> Any:
+    return type(config).from_dict(_shrunken(config, heads, context))
 
 
 def _shrunken(config: Any, heads: int, context: int) -> dict[str, Any]:
@@ -89,4 +94,6 @@ def _narrowed(config: Any, values: Mapping[str, Any], key_heads: int) -> dict[st
     by_channel = any(isinstance(value, list) for value in (values.get("rope_parameters") or {}).values())
     sizes = {"hidden_size": heads * head_size if by_channel else _WIDTH, "num_attention_heads": heads}
     sizes |= {"num_key_value_heads": key_heads, "head_dim": head_size}
+    if "mamba_n_heads" in values:  # its heads must fill the widened stream exactly
+        sizes |= {"mamba_n_heads": 4, "mamba_d_head": config.mamba_expand * sizes["hidden_size"] // 4}
     return {config.attribute_map.get(name, name): size for name, size in sizes.items()}
