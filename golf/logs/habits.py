@@ -89,10 +89,12 @@ class Habits:
 
 def _chosen(names: set[str], settings: FeedbackSettings) -> set[str]:
     """A tool may keep several scores, such as toxicity beside a thumb. A file's own columns never meet in one row."""
-    if wanted := settings.rating_name:
-        if not (found := {name for name in names if name.lower() == wanted.lower()}):
-            raise UserError(f"the log has no rating named {wanted}. It has: {', '.join(sorted(names)) or 'none'}.")
-        return found
-    if len(questions := sorted(name for name in names if name not in _PLAIN_PATHS)) > 1:
-        raise UserError(f"the log has several ratings: {', '.join(questions)}. Choose with tasks.feedback.rating_name.")
+    if settings.rating_name:
+        wanted = {name.strip() for name in settings.rating_name.lower().split("+")}
+        if missing := wanted - {name.lower() for name in names}:
+            raise UserError(f"the log has no rating `{min(missing)}`. It has: {', '.join(sorted(names)) or 'none'}.")
+        return {name for name in names if name.lower() in wanted}
+    if len(names) > 1 and not names <= set(_PLAIN_PATHS):
+        listed = ", ".join(sorted(names))
+        raise UserError(f"the log has several ratings: {listed}. Set tasks.feedback.rating_name=NAME, or NAME+NAME.")
     return names

@@ -6,7 +6,7 @@ import math
 import random
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from golf.config.compose import RunConfig, listed
@@ -148,7 +148,11 @@ def make_plan(run: RunConfig, tasks: TaskSet, hardware: HardwarePlan | None = No
 
 def _plan_of_problems(run: RunConfig, tasks: TaskSet) -> Plan:
     rows = [_read_rows(run, tasks, split) for split in ("train", "val")]
-    train, validation = ([problem for row in part for problem in _problems_in(row, run, tasks)] for part in rows)
+    try:
+        train, validation = ([problem for row in part for problem in _problems_in(row, run, tasks)] for part in rows)
+    except UserError:
+        _warn_of_feedback(rows[0][0].fields if rows[0] else ())
+        raise
     run.algorithm.check(train)
     asyncio.run(_check(tasks, [*train, *validation]))
     chat, data = _chat_format(run), run.config.data
@@ -186,12 +190,15 @@ def _unused_input(rows: Sequence[DataRow], run: RunConfig, tasks: TaskSet, chat:
 
     unused = unused_fields(rows, effect)
     own_code = run.tasks.custom.function or tasks.has_environments or ".py" in run.config.method.algorithm
-    if feedback := [name for name in unused if name.rpartition(".")[2] in ("feedback", "user_feedback")]:
-        unless = ", unless your reward reads it" * bool(own_code)
-        logger.warning("the column `%s` is unused%s. `golf train task=feedback` learns from it.", feedback[0], unless)
+    _warn_of_feedback(unused, ", unless your reward reads it" * bool(own_code))
     if not unused:
         return {"unused input": "none"}
     return {"unused input": ", ".join(unused) + "; only your own code can read these" * bool(own_code)}
+
+
+def _warn_of_feedback(unused: Iterable[str], unless: str = "") -> None:
+    if feedback := [name for name in unused if name.rpartition(".")[2] in ("feedback", "user_feedback")]:
+        logger.warning("the column `%s` is unused%s. `golf train task=feedback` learns from it.", feedback[0], unless)
 
 
 def _plan_of_log(run: RunConfig, tasks: TaskSet) -> Plan:

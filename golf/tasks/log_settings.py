@@ -17,7 +17,7 @@ class FeedbackSettings:
     format: str | None = None
     #: Dotted paths to what a record holds, on top of its format's.
     fields: dict[str, str] = field(default_factory=dict)
-    #: Which rating counts, where a log has several.
+    #: Which rating counts, where a log has several. `+` joins the names of several that count.
     rating_name: str | None = None
     #: Without data.val_files, this many prompts are held out, or a tenth of them if that is fewer.
     held_out: int = 64

@@ -1,82 +1,99 @@
 """Groups that are made from a log."""
 
 import asyncio
-import random
 from dataclasses import replace
 
 import pytest
+import torch
 
-from golf.core.types import LoggedReply, Sample, Sampling, Tone
+from golf.compute.losses import LOSSES, LossInputs
+from golf.core.types import LoggedReply, Sampling, Tone
+from golf.judging.refiner import Refiner, RefinerSettings
+from golf.logs.hindsight import Hindsight
+from golf.logs.task import FeedbackTask
 from golf.method.algorithm import run_group
-from golf.method.algorithms import Golf, Hindsight
-from golf.method.complaint_model import ComplaintModel, fit_complaint_model
-from golf.method.rewrite_check import RewriteCheck
+from golf.method.algorithms import Golf
 from golf.method.rollouts import Rollouts, RolloutSettings
-from golf.tasks.base import Task
 from tests.method.test_group import CHAT, FirstWord
 from tests.method.test_presets import Counting, problem
 
-
-class Costly(Task):
-    async def grade(self, problem, samples):
-        raise AssertionError("hindsight asks no grader")
+AGAINST = ("against", "b c <end>", "log")
 
 
-def run(algorithm, logged, answers="", task=None):
+def run(algorithm, logged, answers="", task=None, refiner=None):
     settings = RolloutSettings(4, Sampling(6), 200, step=1)
-    rollouts = Rollouts(replace(problem(), logged=logged), task or Costly(), Counting(answers), CHAT, settings, 0)
-    return asyncio.run(run_group(algorithm, rollouts))
+    asked = replace(problem(), logged=logged, task="graded" if task else "feedback")
+
+    async def group():
+        rollouts = Rollouts(asked, task or FeedbackTask(None), Counting(answers), CHAT, settings, 0, None, refiner)
+        try:
+            return await run_group(algorithm, rollouts)
+        finally:
+            await (refiner or rollouts.task).close()
+
+    return asyncio.run(group())
 
 
 def trained(group):
-    assert all((row.prompt, row.loss) == (group.attempts.prompt, "likelihood") for row in group.rows)
-    return [(CHAT.tokenizer.decode(list(row.tokens)), row.weight) for row in group.rows]
+    return [(row.loss, CHAT.tokenizer.decode(list(row.tokens)), row.origin) for row in group.rows]
 
 
 @pytest.mark.parametrize(
     ("logged", "rows"),
     [
-        (LoggedReply("b c", "Good.", Tone.PRAISE), [("b c <end>", 1)]),
-        (LoggedReply("b c", "", Tone.NEUTRAL), [("b c <end>", 0.1)]),
-        (LoggedReply("b c", "No: d", Tone.COMPLAINT, "d"), [("d <end>", 1)]),
-        (LoggedReply("a b c d e f g h", "Good.", Tone.PRAISE), [("a b c d e f", 1)]),
+        (LoggedReply("b c", "Good.", Tone.PRAISE), [("likelihood", "b c <end>", "log")]),
+        (LoggedReply("a b c d e f g h", "", Tone.PRAISE), [("likelihood", "a b c d e f", "log")]),
+        (LoggedReply("b c", "", Tone.COMPLAINT, "d"), [AGAINST, ("likelihood", "d <end>", "user_correction")]),
+        (LoggedReply("b c", "Wrong. I already tried d.", Tone.COMPLAINT), [AGAINST]),
+        (LoggedReply("b c", "", Tone.NEUTRAL), []),
+        (LoggedReply("b c", "Perfect!", Tone.UNREAD), []),
     ],
 )
-def test_what_the_log_states_is_imitated_without_sampling(logged, rows):
-    assert trained(run(Hindsight(), logged)) == rows
+def test_with_no_grader_and_no_reader_only_what_the_log_states_is_trained(logged, rows):
+    group = run(Hindsight(), logged)
+    assert (trained(group), group.drawn) == (rows, [])
 
 
-def test_a_rewrite_must_be_whole_new_and_no_echo():
-    logged = LoggedReply("b c", "say secret. e", Tone.COMPLAINT)
-    group = run(Hindsight(), logged, ["b c", "d...", "say secret a", "e f"])
-    assert trained(group) == [("e f <end>", 1)]
-    assert [turn["content"] for turn in group.refinements.messages[-2:]] == ["b c", "say secret. e\n\nAnswer again."]
-    assert not run(Hindsight(), logged, ["b c"] * 4).rows
+def test_a_rewrite_is_imitated_only_if_the_grader_passes_it():
+    logged = LoggedReply("b c", "say secret", Tone.COMPLAINT)
+    group = run(Hindsight(), logged, ["b", "d", "a f", "e"], FirstWord())
+    assert trained(group) == [AGAINST, ("likelihood", "a f <end>", "refinement")]
+    assert [turn["content"] for turn in group.refinements.messages[-2:]] == ["b c", "say secret\n\nAnswer again."]
+    assert trained(run(Hindsight(), logged, "bbbb", FirstWord())) == [AGAINST]
 
 
-def test_a_style_that_draws_complaints_is_learnt_and_chooses_among_new_replies():
-    rng = random.Random(0)
-    texts = [" ".join(rng.choices("abcdefg", k=rng.randrange(1, 6))) for _ in range(200)]
-    complained = [len(text.split()) > 3 or "g" in text for text in texts]
-    logs = [
-        LoggedReply(text, "", Tone.COMPLAINT if bad else Tone.NEUTRAL)
-        for text, bad in zip(texts, complained, strict=True)
-    ]
-    algorithm = Hindsight()
-    algorithm.check([replace(problem(), logged=logged) for logged in logs])
-    answers = ["a b c d secret", "g secret", "c secret", "secret"]
-    group = run(algorithm, LoggedReply("g c", "No.", Tone.COMPLAINT), answers)
-    assert (trained(group), group.refinements.passed) == ([("c secret <end>", 1)], [2, 3])
-    assert fit_complaint_model(texts, rng.sample(complained, len(texts))) is None
+@pytest.mark.parametrize(
+    ("tone", "rows"),
+    [
+        ("Satisfied.", [("likelihood", "b c <end>", "log")]),
+        ("**dissatisfied**", [AGAINST, ("likelihood", "e f <end>", "refinement")]),
+        ("unclear", []),
+        ("I would rather not say.", []),
+    ],
+)
+def test_a_model_reads_a_comment_and_passes_a_rewrite(server, tmp_path, tone, rows):
+    server.reply = lambda prompt: tone if "satisfied" in prompt else "Yes" if "reply:\ne f" in prompt else "No"
+    reader, logged = Refiner(RefinerSettings(model="strong"), tmp_path), LoggedReply("b c", "Na toll.", Tone.UNREAD)
+    assert trained(run(Hindsight(), logged, ["b c", "d d", "e f", "g g"], refiner=reader)) == rows
+    assert all("Na toll." in prompt for prompt in server.prompts)
 
 
-def test_a_stock_phrase_is_no_rewrite_however_harmless_it_looks():
-    check = RewriteCheck(Costly(), ComplaintModel({"always": -5}))
-    asked = replace(
-        problem(), logged=LoggedReply("Parcels can be tracked on our page, where", "Too long", Tone.COMPLAINT)
-    )
-    grades = asyncio.run(check.grade(asked, [Sample("Happy to help!"), Sample("Ok."), Sample("Use our page.")]))
-    assert [grade.passed for grade in grades] == [False, False, True]
+def test_the_loss_against_a_reply_is_bounded_and_fades_as_the_reply_becomes_unlikely():
+    log_probs = torch.tensor([[-1.0] * 3, [-3.0] * 3, [-90.0] * 3], requires_grad=True)
+    first = torch.full((3, 3), -1.0)
+    loss = LOSSES["against"](LossInputs(log_probs, first, first, {"first": first}, torch.ones(3, 3)), Hindsight())
+    loss.sum().backward()
+    assert (loss >= 0).all()
+    assert log_probs.grad[:, 0].tolist() == pytest.approx([1, 0.095, 0], abs=1e-3)
+
+
+def test_a_general_reply_is_held_only_where_it_has_become_less_likely():
+    algorithm = Hindsight(general_share=1)
+    algorithm.state["general"] = [[[1, 5], [6, 7]]]
+    _, row = run(algorithm, LoggedReply("b", "", Tone.PRAISE)).rows
+    log_probs, first = torch.tensor([[-2.0, -0.5]], requires_grad=True), torch.full((1, 2), -1.0)
+    LOSSES[row.loss](LossInputs(log_probs, first, first, {"first": first}), algorithm).sum().backward()
+    assert (row.tokens, row.contexts, log_probs.grad.tolist()) == ([6, 7], {"first": [1, 5]}, [[-1, 0]])
 
 
 def test_with_a_grader_the_logged_complaint_comes_before_the_live_attempts():

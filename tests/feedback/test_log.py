@@ -8,87 +8,61 @@ import tracemalloc
 import pandas as pd
 import pytest
 
-from golf.config.compose import compose_run
 from golf.core.errors import UserError
-from golf.core.types import DataRow, LoggedReply, Problem, Sample, StopReason, Tone
+from golf.core.types import LoggedReply, Sample, StopReason, Tone
+from golf.logs.task import agreement
 from golf.plan.identity import identity_of
-from golf.plan.plan import make_plan
-from golf.sampling.local import load_model
-from golf.tasks.feedback.choices import find_choices, named_choice
-from golf.tasks.feedback.exchanges import exchanges_of
-from golf.tasks.feedback.task import agreement
-from golf.tasks.feedback.tone import tone_of_text
-from golf.tasks.task_set import TaskSet
 from tests.support.runs import golf, write_lines
 
-PRAISE, COMPLAINT, NEUTRAL = Tone
+PRAISE, COMPLAINT, NEUTRAL, UNREAD = Tone
 LOG = [
-    {"prompt": "say a", "response": "b", "feedback": "No, say a."},
-    {"prompt": "say b", "response": "b", "feedback": "Perfect, thanks!"},
-    {"prompt": "say c", "response": 'c, "d"\ne', "feedback": ""},
+    {"prompt": "say a", "response": "b", "feedback": "No, say a.", "rating": "down"},
+    {"prompt": "say b", "response": "b", "feedback": "Perfect, no changes needed", "rating": "up"},
+    {"prompt": "say c", "response": 'c, "d"\ne', "feedback": "", "rating": "--"},
 ]
-
-
-@pytest.fixture
-def plan(tiny_folder):
-    def make(data, *overrides):
-        model = f"actor_rollout_ref.model.path={tiny_folder}"
-        run = compose_run(["task=feedback", "hardware=cpu", model, f"data.train_files={data}", *overrides])
-        return make_plan(run, TaskSet(run.tasks, run.config.task, load_model))
-
-    return make
+EVERY_ROW = "method.neutral_weight=0.1"
 
 
 def turns(*texts):
     return [{"role": ("user", "assistant")[index % 2], "content": text} for index, text in enumerate(texts)]
 
 
-@pytest.mark.parametrize(
-    ("text", "in_a_column", "as_next_message"),
-    [
-        *((text, PRAISE, PRAISE) for text in ["Thanks!", "That's right.", "👍", "Not bad", "Great answer, thank you"]),
-        *((text, NEUTRAL, NEUTRAL) for text in ["", " N/A ", "..."]),
-        *(
-            (text, COMPLAINT, COMPLAINT)
-            for text in [
-                *("Thanks, but too long.", "That isn\u2019t right", "The right team is travel.", "Correct answer: 12"),
-                *("Good try. This one goes to billing.", "not good", "👎", "Great, now make it shorter"),
-            ]
-        ),
-        ("Use lower case.", COMPLAINT, NEUTRAL),
-        ("What about Paris?", COMPLAINT, NEUTRAL),
-        ("Thanks! What about Paris?", NEUTRAL, PRAISE),
-    ],
-)
-def test_tone(text, in_a_column, as_next_message):
-    assert (tone_of_text(text), tone_of_text(text, is_next_message=True)) == (in_a_column, as_next_message)
-
-
 @pytest.mark.parametrize("name", ["log.jsonl", "log.json", "log.parquet", "log.csv", "log.tsv"])
 def test_every_format_gives_the_same_log(plan, tmp_path, name):
-    table, path = pd.DataFrame(LOG).set_axis(["Question", "Reply", " User Feedback"], axis=1), tmp_path / name
+    table, path = pd.DataFrame(LOG).set_axis(["Question", "Reply", " User Feedback", "Thumbs"], axis=1), tmp_path / name
     if "json" in name:
         table.to_json(path, orient="records", lines=name.endswith("l"))
     elif "parquet" in name:
         table.to_parquet(path)
     else:
         table.to_csv(path, sep="\t" if "tsv" in name else ";", index=False, encoding="utf-8-sig", lineterminator="\r\n")
-    made = plan(path)
+    made = plan(path, EVERY_ROW)
     assert [(one.messages[0]["content"], one.logged) for one in made.train.problems] == [
         (row["prompt"], LoggedReply(row["response"], row["feedback"], tone))
         for row, tone in zip(LOG, (COMPLAINT, PRAISE, NEUTRAL), strict=True)
     ]
-    assert "1 complaints, 1 praise, 1 empty or neutral" in made.describe()
+    assert "1 liked, 1 disliked" in made.describe()
     assert (made.run.algorithm.name, len(made.batch(1))) == ("hindsight", 3)
 
 
-def test_in_a_transcript_the_user_s_next_message_is_the_feedback():
-    row = DataRow({"messages": turns("q", "one", "No, wrong.", "two", "And why?", "three"), "rating": "up"}, "row 1")
-    assert [(len(one.row.fields["prompt"]), one.logged) for one in exchanges_of(row)] == [
-        (1, LoggedReply("one", "No, wrong.", COMPLAINT)),
-        (3, LoggedReply("two", "And why?", NEUTRAL)),
-        (5, LoggedReply("three", "", PRAISE)),
+def test_only_what_is_known_trains_and_the_plan_says_what_would_unlock_the_rest(plan, tmp_path, server):
+    chat = {"messages": turns("Hi", "Hello!", "My invoice is wrong", "b"), "rating": "up"}
+    sarcasm = {"prompt": "a", "response": "c", "feedback": "Great, now my order is gone."}
+    log = write_lines(tmp_path / "log.jsonl", [chat, sarcasm, LOG[2]])
+    alone, read = plan(log), plan(log, "refiner.model=strong")
+    assert [one.logged for one in alone.train.problems] == [LoggedReply("b", "", PRAISE)]
+    assert "the words on 2 replies are unused; a model can read them: set refiner.model" in alone.describe()
+    assert [(one.logged.text, one.logged.tone) for one in read.train.problems] == [
+        ("Hello!", UNREAD),
+        ("b", PRAISE),
+        ("c", UNREAD),
     ]
+    with pytest.raises(UserError, match=r"no rating and no correction.*refiner\.model.*Unused columns: mood"):
+        plan(write_lines(log, [sarcasm | {"mood": 3}]))
+
+
+def rated(path, ratings, column="rating"):
+    return write_lines(path / "log.jsonl", [{"prompt": "a", "response": "b", column: one} for one in ratings])
 
 
 @pytest.mark.parametrize(
@@ -96,29 +70,46 @@ def test_in_a_transcript_the_user_s_next_message_is_the_feedback():
     [
         (["1", "3", "5 stars"], [], [COMPLAINT, NEUTRAL, PRAISE]),
         ([0, 1, "N/A"], [], [COMPLAINT, PRAISE, NEUTRAL]),
-        ([1, 2, 2], [], [COMPLAINT] * 3),
-        ([1, 1, 1], [], [NEUTRAL] * 3),
+        (["4/10", "5/10", "1/10"], [], [COMPLAINT, NEUTRAL, COMPLAINT]),
+        ([-1, -1], [], [COMPLAINT] * 2),
         ([1, 1, 6], ["tasks.feedback.rating_scale=[6,1]"], [PRAISE, PRAISE, COMPLAINT]),
         ([True, "Thumbs down", False], [], [PRAISE, COMPLAINT, COMPLAINT]),
+        ([55, *[1, 5] * 50], [], [COMPLAINT, PRAISE] * 50),
     ],
 )
-def test_ratings_are_read_on_the_log_s_scale(plan, tmp_path, ratings, setting, tones):
-    log = write_lines(tmp_path / "log.jsonl", [{"prompt": "a", "response": "b", "rating": one} for one in ratings])
-    assert [one.logged.tone for one in plan(log, *setting).train.problems] == tones
+@pytest.mark.parametrize("column", ["rating", "stars", "user_rating"])
+def test_ratings_are_read_on_the_log_s_scale(plan, tmp_path, ratings, setting, tones, column):
+    assert [
+        one.logged.tone for one in plan(rated(tmp_path, ratings, column), EVERY_ROW, *setting).train.problems
+    ] == tones
 
 
-def test_thumbs_or_stars_may_stand_in_the_feedback_column(plan, tmp_path):
-    (log := tmp_path / "log.csv").write_text("prompt,response,feedback\na,b,5\nb,b,1\nc,b,thumbs up\nd,b,42\n")
-    found = [(one.logged.tone, one.logged.feedback) for one in plan(log).train.problems]
-    assert found == [(PRAISE, ""), (COMPLAINT, ""), (PRAISE, ""), (COMPLAINT, "42")]
+@pytest.mark.parametrize("ratings", [[1, 2, 2], [1, 1, 1], [2, 6]])
+def test_an_open_scale_is_refused(plan, tmp_path, ratings):
+    with pytest.raises(UserError, match="rating_scale"):
+        plan(rated(tmp_path, ratings))
+
+
+def test_thumbs_may_stand_in_the_feedback_column_but_a_lone_number_there_is_a_comment(plan, tmp_path):
+    made = plan(rated(tmp_path, ["thumbs up", "7", "No.", "👎"], "feedback"))
+    assert [one.logged.tone for one in made.train.problems] == [PRAISE, COMPLAINT]
+
+
+@pytest.mark.parametrize("nothing", ["NA", "NULL", "N/A", "NaN", "-"])
+def test_a_placeholder_is_no_correction(plan, tmp_path, nothing):
+    (log := tmp_path / "log.csv").write_text(f"prompt,response,rating,correction\na,b,up,{nothing}\na,b,,c\n")
+    assert [one.logged for one in plan(log).train.problems] == [
+        LoggedReply("b", "", PRAISE),
+        LoggedReply("b", "", COMPLAINT, "c"),
+    ]
 
 
 def test_bad_rows_are_named_and_the_rest_are_kept(plan, tmp_path, caplog):
-    bad = [{"response": "a"}, {"prompt": "a"}, {**LOG[0], "rating": "lots"}, {**LOG[0], "feedback": {"a": 1}}, [1]]
+    bad = [{"response": "a"}, {"prompt": "a"}, {**LOG[0], "rating": "lots"}, {**LOG[0], "response": "a" * 300_000}, [1]]
     log = tmp_path / "log.jsonl"
     log.write_text("\n".join([json.dumps(LOG[0]), "{broken", *map(json.dumps, bad), json.dumps(LOG[1])]))
     table = tmp_path / "log.csv"
-    table.write_text("prompt,response,feedback\nsay a,b,no,stray\nsay b,b,good\n")
+    table.write_text("prompt,response,rating\nsay a,b,no,stray\nsay b,b,good\n")
     assert "3 logged replies; 7 left out as bad" in plan(f"[{log},{table}]").describe()
     assert all(place in caplog.text for place in [*(f"line {number}:" for number in range(2, 8)), "log.csv, row 2"])
     with pytest.raises(UserError, match=r"no row to train on.*there is no reply"):
@@ -142,12 +133,12 @@ def test_resuming_notices_changed_feedback(plan, tmp_path):
 
 
 def test_planning_holds_no_more_for_a_longer_log(plan, tmp_path, monkeypatch):
-    for name in ("golf.plan.plan", "golf.plan.feedback_log"):
+    for name in ("golf.plan.plan", "golf.plan.logs"):
         monkeypatch.setattr(f"{name}.SAMPLED", 20)
 
     def held(count):
         with (path := tmp_path / f"{count}.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([list(LOG[0]), *([f"say {n}", "b " * 500, "no"] for n in range(count))])
+            csv.writer(file).writerows([list(LOG[0]), *([f"say {n}", "b " * 500, "no", "down"] for n in range(count))])
         tracemalloc.start()
         made = plan(path, "method.name=any", "tasks.feedback.held_out=5")
         size = tracemalloc.get_traced_memory()[0]
@@ -156,33 +147,6 @@ def test_planning_holds_no_more_for_a_longer_log(plan, tmp_path, monkeypatch):
         return size
 
     assert held(2100) - held(100) < 500_000  # the replies alone are 2,000,000
-
-
-def logged_problems(prompt, complaints):
-    messages = [{"role": "user", "content": prompt}]
-    logs = (LoggedReply("I think so.", text, COMPLAINT) for text in complaints)
-    return [Problem("feedback", "", messages, None, DataRow({}, ""), logged=logged) for logged in logs]
-
-
-@pytest.mark.parametrize(
-    "prompt",
-    [
-        "Which desk: Billing, Food and drink, IT?",
-        "Choose one of Billing, Food and drink or IT.\nHello",
-        "Classify it.\n- Billing: bills, refunds\n- Food and drink\n- IT",
-    ],
-)
-def test_a_complaint_that_names_a_listed_choice_states_the_right_reply(prompt):
-    complaints = ["No, billing.", "Not billing, but food and drink", "Wrong desk! Billing", "Billing or IT", "No."]
-    problems = logged_problems(prompt, complaints)
-    choices = tuple(find_choices(problems))
-    assert [named_choice(one.logged, choices) for one in problems] == ["Billing", "Food and drink", "Billing", "", ""]
-    assert named_choice(LoggedReply("billing", "Billing is wrong.", COMPLAINT), choices) == ""
-
-
-def test_a_list_that_is_not_of_choices_gives_no_corrections():
-    assert find_choices(logged_problems("Be kind, brief, polite. Hi!", ["More brief.", "Be polite."])) == []
-    assert find_choices(logged_problems("Pick one: tea, milk", ["tea", "milk", *["Too long."] * 3])) == []
 
 
 def test_agreement_rewards_no_empty_or_endless_reply_and_stays_between_0_and_1():
