@@ -25,6 +25,7 @@ from feedback_tasks import write_rows
 from openai import AsyncOpenAI
 
 from golf.core.concurrency import work_through
+from golf.evaluation.sources import locate
 
 HERE = Path(__file__).parent.absolute()
 BASE, READER = "HuggingFaceTB/SmolLM2-135M-Instruct", "ibm-granite/granite-4.0-350m"
@@ -150,7 +151,7 @@ class Study:
                 )
                 verdict = json.loads(done.stdout)
                 if verdict["promoted"]:
-                    asyncio.run(wait_for_model(url, Path(verdict["model"]).name))
+                    asyncio.run(wait_for_model(url, locate(verdict["model"]).name))
                 print(json.dumps({**verdict, **examine(url, test)}), flush=True)
 
 
@@ -161,9 +162,12 @@ async def send_feedback(url: str, sent: list[dict]) -> None:
 
 
 async def wait_for_model(url: str, name: str) -> None:
-    async with AsyncOpenAI(base_url=url, api_key="none") as client, asyncio.timeout(120):
-        while not (await client.models.list()).data[0].id.endswith(name):
+    async with AsyncOpenAI(base_url=url, api_key="none") as client:
+        for _ in range(120):
+            if (await client.models.list()).data[0].id == name:
+                return
             await asyncio.sleep(1)
+    sys.exit(f"the server has not taken {name}")
 
 
 def main() -> None:

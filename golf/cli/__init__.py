@@ -22,7 +22,7 @@ COMMANDS = {
     "merge": "turn checkpoints into folders that Transformers loads",
     "eval": "evaluate models, checkpoints, endpoints or saved answers",
     "chat": "talk to a checkpoint, alone or beside its base model",
-    "probe": "measure what GOLF's feedback would rescue, without training",
+    "probe": "measure what a method's feedback would rescue, without training",
     "report": "write one HTML file about one or more runs",
     "sft": "fine-tune a model on conversations or reference answers",
     "serve": "serve a model and keep its users' feedback, or run a task for an Atropos trainer",

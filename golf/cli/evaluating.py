@@ -21,7 +21,7 @@ from golf.sampling.settings import OPTIONAL_PARAMETERS
 logger = logging.getLogger(__name__)
 
 MODEL_HELP = "a model folder, a hub id, a run's folder, a checkpoint in it, or endpoint[:MODEL] for OPENAI_BASE_URL"
-_USAGE = "The settings are task=NAME, env=NAME and KEY=VALUE under tasks., env. and method.; the rest are flags."
+_USAGE = "The settings are task=, env=, method= and KEY=VALUE under tasks., env. and method.; the rest are flags."
 _SETTING = re.compile(r"\+*(?:task|env|method|hardware|seed|\w+\.[^=]+)=")
 MAX_ANSWERS = 4096
 

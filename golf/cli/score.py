@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from typing import Any
 
+from golf.core.estimates import mean
 from golf.core.types import DataRow, Grade, Verdict
-from golf.evaluation.estimates import mean
 from golf.evaluation.overrides import Overrides
 from golf.evaluation.responses import grade_rows
 from golf.evaluation.table import figure

@@ -1,6 +1,7 @@
 """`golf train`"""
 
 import argparse
+import asyncio
 import logging
 import os
 import sys
@@ -23,6 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser, keys: str = _KEYS) -> None:
     parser.add_argument("overrides", nargs="*", metavar="key=value", help=keys)
     parser.add_argument("--dry-run", action="store_true", help="check config and data, print the plan, and stop")
     parser.add_argument(
+        "--preview",
+        nargs="?",
+        const="8",
+        metavar="N",
+        help="run the algorithm on N problems (8) with the real model, show what it would train, and stop",
+    )
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="train once for each combination, as in seed=0,1,2, and compare"
+    )
+    parser.add_argument(
         "--config", type=Path, metavar="FILE", help="start from a YAML file, or from a run's saved config"
     )
     parser.add_argument("--print-config", action="store_true", help="print the resolved config as YAML, and stop")
@@ -42,8 +53,16 @@ def run(args: argparse.Namespace, prints_steps: bool = True) -> Any:
     from golf.sampling.local import load_model
     from golf.tasks.task_set import TaskSet
 
-    if args.rehearse and args.dry_run:
-        raise UserError("--dry-run checks the data and --rehearse the engine. Run one after the other.")
+    if args.preview and not (args.preview.isdecimal() and int(args.preview)):  # argparse took the next setting for N
+        args.overrides, args.preview = [*args.overrides, args.preview], "8"
+    if len(modes := [name for name in ("dry_run", "rehearse", "preview") if getattr(args, name)]) > 1:
+        raise UserError(
+            f"--{' and --'.join(modes).replace('_', '-')} each check another part. Run one after the other."
+        )
+    if args.multirun:
+        from golf.cli.sweep import sweep
+
+        return sweep(args)
     collect_garbage_rarely()
     settings = compose_with_file(args.config, args.overrides)
     config = settings.config
@@ -66,6 +85,10 @@ def run(args: argparse.Namespace, prints_steps: bool = True) -> Any:
     prepare_missing_data(config.task, settings.recipe_files)
     plan = make_plan(settings, TaskSet(settings.tasks, config.task, load_model), hardware)
     print(plan.describe(), file=sys.stdout if args.dry_run else sys.stderr, flush=True)
+    if args.preview:
+        from golf.evaluation.preview import preview
+
+        return print(asyncio.run(preview(plan, int(args.preview))))
 
     from golf.engine import launch
     from golf.report.page import write_run_report

@@ -211,7 +211,9 @@ def _parse_hydra(argument: str) -> Override:
     except (HydraException, UnicodeError):
         raise _unreadable(argument) from None
     if parsed.is_sweep_override():
-        raise UserError(f"{argument!r} has several values. Write a list as {parsed.key_or_group}=[a,b].")
+        raise UserError(
+            f"{argument!r} has several values. Write a list as {parsed.key_or_group}=[a,b], or sweep with --multirun."
+        )
     return Override(parsed.key_or_group, parsed.value(), parsed.is_add() or parsed.is_force_add(), parsed.is_delete())
 
 

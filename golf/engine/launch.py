@@ -36,8 +36,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def train(plan: Plan, report: Callable[[Path], None] = lambda _: None, prints_steps: bool = True) -> None:
-    """Trains, or resumes. `report` gets the run's folder when the run ends or is stopped."""
+def train(plan: Plan, report: Callable[[Path], str] = lambda _: "", prints_steps: bool = True) -> None:
+    """Trains, or resumes. When the run ends or is stopped, `report` gets its folder and returns a summary."""
     config = plan.run.config
     if config.actor_rollout_ref.rollout.name == "vllm" and not importlib.util.find_spec("vllm"):
         raise UserError(
@@ -56,7 +56,7 @@ def train(plan: Plan, report: Callable[[Path], None] = lambda _: None, prints_st
             raise _explained(error, folder, config.trainer.resume_mode) from None
 
 
-def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None], prints_steps: bool) -> None:
+def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], str], prints_steps: bool) -> None:
     settings = plan.run.config.trainer
     identity = identity_of(plan)
     checkpoint, step = _where_to_start(settings, folder, identity)
@@ -64,7 +64,7 @@ def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None], pri
         logger.info("%s", reached)
         if settings.resume_mode == "auto":  # it may have been killed just after its last save
             folder.clear_unfinished()
-            report(folder.path)
+            print(report(folder.path), file=sys.stderr)
         return
     if not settings.val_only:
         folder.start(step, identity, settings.resume_mode)
@@ -72,7 +72,8 @@ def _train_in(folder: RunFolder, plan: Plan, report: Callable[[Path], None], pri
         with started_trainer(plan, folder, console, checkpoint, step) as trainer, stop_signals(console) as stop:
             trainer.fit(stop.requested)
         if not settings.val_only:
-            report(folder.path)
+            if summary := report(folder.path):
+                console.note(summary)
             folder.warn_if_best_is_worse()
             if not trainer.is_done:
                 done = trainer.global_steps

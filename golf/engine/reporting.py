@@ -21,7 +21,8 @@ from golf.core.privacy import without_secrets
 from golf.engine.entries import Entry
 from golf.engine.estimators import as_data_proto
 from golf.method.batch import Batch
-from golf.method.recording import answers, reply_record
+from golf.method.metrics import OF_ATTEMPTS
+from golf.method.recording import answers, reply_records
 from golf.method.records import Group
 from golf.run.folder import RunFolder
 from golf.run.trust import remember_choice
@@ -30,11 +31,6 @@ from golf.run.wandb_run import same_wandb_run
 logger = logging.getLogger(__name__)
 _SHOWN_CAUSES = 10
 _NEW_PEAK = 1.25  # times the last one that was shown
-_KEPT_REPLIES = 64  # of a validation, for the report
-_OF_ATTEMPTS = (
-    *("golf/attempt_reward", "golf/refinement_reward", "golf/reward/", "golf/turns", "actor/entropy", "rollout_corr/"),
-    *("golf/all_fail_share", "golf/rescued_share", "golf/truncated_share"),
-)
 _SOURCES_OF_A_GRADIENT = {  # each feeds those below it, so the first that is not finite is the cause
     "critic/score/mean": "a reward",
     "critic/values/mean": "a value",
@@ -91,7 +87,7 @@ class Reporter:
     def validation_groups(self, step: int, groups: Sequence[Group]) -> None:
         _dump(self._trainer.validation_data_dir, step, answers(groups))
         if not self._trainer.val_only:
-            self._folder.add_replies(step, map(reply_record, groups[:: math.ceil(len(groups) / _KEPT_REPLIES)]))
+            self._folder.add_replies(step, reply_records(groups))
         if count := self._trainer.log_val_generations:
             shown = [(answer["input"], answer["output"], answer["score"]) for answer in answers(groups)]
             self._generations.log(self._trainer.logger, shown[:: max(1, len(shown) // count)][:count], step)
@@ -135,7 +131,7 @@ def verl_metrics(entries: Sequence[Entry], timing: dict[str, float], ranks: int,
 
 def loss_metrics(metrics: Mapping[str, float]) -> dict[str, float]:
     """Keeps what holds for a run whose answers come from its data, and names its loss as verl's SFT trainer does."""
-    kept = {name: value for name, value in metrics.items() if not name.startswith(_OF_ATTEMPTS)}
+    kept = {name: value for name, value in metrics.items() if not name.startswith(OF_ATTEMPTS)}
     return kept | {"train/loss": metrics.get("actor/loss", 0.0), "train/grad_norm": metrics["actor/grad_norm"]}
 
 
@@ -151,6 +147,7 @@ def validation_summary(groups: Sequence[Group]) -> dict[str, float]:
     return {
         "golf/val_reward": fmean(map(fmean, scores.values())),
         "golf/val_grader_failures": sum(len(group.attempts.failures) for group in groups),
+        "golf/val_endpoint_calls": sum(group.calls.get("endpoint_calls", 0) for group in groups),
         "golf/val_incomplete": int(any(group.attempts.is_incomplete for group in groups)),
         **{name: fmean(values) for name, values in parts.items()},
     }

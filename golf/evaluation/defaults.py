@@ -13,10 +13,12 @@ from golf.core.settings import merge, read_yaml, select
 from golf.core.types import DataRow, Sampling
 from golf.data.records import column_name
 from golf.evaluation.benchmarks import Dataset, load_dataset
-from golf.evaluation.groups import SHARED_DEFAULTS, GroupRunner, refinement_method
+from golf.evaluation.groups import SHARED_DEFAULTS, GroupRunner, probed_method, refinement_method
 from golf.evaluation.job import EvalJob, EvalOptions
 from golf.evaluation.overrides import Overrides
 from golf.evaluation.sources import ModelSource
+from golf.method.algorithms import GolfPlus
+from golf.method.repair import Repairing
 from golf.run.trust import require_chosen
 from golf.tasks.custom.settings import CustomSettings
 from golf.tasks.task_set import TaskSet
@@ -77,7 +79,13 @@ def make_job(
     if source.kind != "endpoint":
         thinking = run.template_kwargs(options.thinking).get("enable_thinking")
         options = replace(options, thinking=None if thinking is None else bool(thinking))
-    method = refinement_method(overrides.method, wanted=options.refine or options.probe)
+    if "algorithm" in overrides.method and not options.probe:
+        raise UserError("method= is for golf probe. --refine gives any model GOLF's second round.")
+    method = probed_method(overrides.method) if options.probe else refinement_method(overrides.method, options.refine)
+    if source.kind == "endpoint" and isinstance(method, Repairing) and method.max_repairs:
+        raise UserError("a repair goes on from an answer's tokens, which an endpoint hides. Name the model's files.")
+    if type(method) is GolfPlus and "critique" not in overrides.tasks.get("math", {}):
+        overrides = overrides.over(Overrides(tasks={"math": {"critique": "simple"}}))  # as in training
     groups = GroupRunner(n, sampling, max_prompt_tokens, method, second_try=options.probe)
     tasks = overrides.task_set()
     if options.refine and (tasks.has_environments or "math" in _tasks_in(datasets, tasks)):
@@ -147,6 +155,11 @@ def _inherited(graders: ModelSource, prompts: ModelSource, options: EvalOptions,
         for own_choice in ("cache_dir", "reuse"):
             calls.pop(own_choice, None)
     method = prompts.setting("method") or _usual_method(options.overrides.task)
+    # A run that used no feedback is probed for what GOLF would add.
+    if options.probe and method.get("algorithm", "golf") not in ("golf", "grpo", "sft", "hindsight"):
+        if ".py" in method["algorithm"] and not (options.trust_code or "algorithm" in options.overrides.method):
+            raise UserError(f"{prompts.name} names the code {method['algorithm']}. Pass --trust-code to run it.")
+        return Overrides(task, tasks, method)
     return Overrides(task, tasks, {key: value for key, value in method.items() if key in SHARED_DEFAULTS})
 
 

@@ -1,15 +1,19 @@
-"""Runs one problem through the trainer's own group logic. All of evaluation's calls to `golf.method` are here."""
+"""Runs one problem through the trainer's own group logic, and sets plain sampling beside it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
 from typing import Any
 
+from golf.config.methods import PRESETS, build_algorithm, method_section
 from golf.core.chat_format import ChatFormat
+from golf.core.errors import UserError
 from golf.core.seeds import derive_seed
 from golf.core.settings import build_settings, unknown_setting
 from golf.core.types import Grade, Problem, Sample, Sampler, Sampling
-from golf.method.algorithm import run_group
+from golf.method.algorithm import Algorithm, run_group
 from golf.method.algorithms import Golf, Grpo
+from golf.method.injection import Injecting
 from golf.method.recording import group_record
 from golf.method.records import Group, Round
 from golf.method.rollouts import Rollouts, RolloutSettings
@@ -32,11 +36,14 @@ class GroupRunner:
     n: int
     sampling: Sampling
     max_prompt_tokens: int  # of a refinement prompt
-    refinement: Golf | None
+    refinement: Algorithm | None
     second_try: bool  # a group whose attempts all fail is also sampled again without feedback
 
     def identity(self) -> dict[str, Any]:
         """Returns what decides the rounds after the first. Saved answers are found by it, so it must not change."""
+        if self.refinement and type(self.refinement) is not Golf:
+            own = [type(self.refinement).__name__, asdict(self.refinement), self.max_prompt_tokens]
+            return {"refinement": own, "second_try": self.second_try}
         method = SHARED_DEFAULTS | asdict(self.refinement) if self.refinement else {}
         # Answers that were saved before these settings existed are still found.
         method = {key: value for key, value in method.items() if key not in _LATER or value != SHARED_DEFAULTS[key]}
@@ -49,16 +56,59 @@ class GroupRunner:
         seed = derive_seed(self.sampling.seed, problem.data_source, index)
         rollouts = Rollouts(problem, task, sampler, chat, settings, seed)
         group = await run_group(self.refinement or Grpo(), rollouts)
-        record = group_record(group)
-        record["prompt_tokens"] = dict(zip(ROUNDS, (len(one.prompt) for one in group.rounds), strict=False))
-        if self.refinement and self.second_try and group.all_failed:
-            again = await replace(rollouts, seed=derive_seed(seed, "second try")).attempt()
-            # It too must be whole and hold no fault.
-            usable = await self.refinement.usable_scaffolds(Group(problem, group.attempts, targets=again), rollouts)
-            record["second_try"] = group_record(Group(problem, again))["attempts"]
-            record["second_try_rescues"] = bool(usable)
-            record["prompt_tokens"]["second_try"] = len(again.prompt)
-        return record
+        record = compared_record(group)
+        return (
+            record | await second_try(group, self.refinement, rollouts)
+            if self.refinement and self.second_try
+            else record
+        )
+
+
+def compared_record(group: Group) -> Record:
+    later = {tuple(one.prompt) for one in group.later_rounds}
+    tokens = {"attempts": len(group.attempts.prompt)} | ({"refinements": sum(map(len, later))} if later else {})
+    return group_record(group) | {"prompt_tokens": tokens}
+
+
+async def second_try(group: Group, algorithm: Algorithm, rollouts: Rollouts) -> Record:
+    """Where no attempt had passed before any feedback, samples as many answers again without it as were with it."""
+    later = group.later_rounds
+    first = [*takewhile(lambda one: not any(one is other for other in later), group.drawn)]
+    first = first[:1] if group.targets and not later else first
+    if any(one.passed for one in first) or not any(one.failed for one in first):
+        return {}
+    count = sum(len(one.samples) for one in later or first)
+    again = await replace(rollouts, seed=derive_seed(rollouts.seed, "second try"), drawn=[]).attempt(count)
+    if isinstance(algorithm, Injecting):  # which may go by a margin, where there is no pass mark
+        rescues = bool(await algorithm.usable_scaffolds(Group(group.problem, group.attempts, targets=again), rollouts))
+    else:
+        rescues = any(not again.samples[at].truncated and again.verdicts[at].fault_at is None for at in again.passed)
+    return {
+        "second_try": group_record(Group(group.problem, again))["attempts"],
+        "second_try_rescues": rescues,
+        "feedback_rescues": bool(group.scaffolds) or (not algorithm.injects and any(one.passed for one in later)),
+        "prompt_tokens": compared_record(group)["prompt_tokens"] | {"second_try": len(again.prompt)},
+    }
+
+
+def probed_method(values: Mapping[str, Any]) -> Algorithm | None:
+    """Builds the algorithm that `method` names. Where that is GOLF, or none, it is changed to refine every failure."""
+    if (name := values.get("algorithm", "golf")) == "golf":
+        return refinement_method({key: value for key, value in values.items() if key != "algorithm"}, wanted=True)
+    if name in ("hindsight", "sft"):
+        raise UserError(
+            f"method={name} samples no attempts to probe. `golf train --preview` shows what it would train."
+        )
+    defaults = method_section({"method": name} if name in PRESETS else {"method.algorithm": name}, {})
+    if unknown := values.keys() - defaults.keys() - SHARED_DEFAULTS.keys():
+        raise unknown_setting(f"method.{min(unknown)}", (f"method.{key}" for key in defaults))
+    return build_algorithm({**defaults, **values, "algorithm": defaults["algorithm"]})
+
+
+def later_answers(record: Record) -> list[Record]:
+    """The answers that were sampled with feedback in view."""
+    others = [answer for one in record.get("other_rounds", ()) for answer in one["answers"]]
+    return [*record["refinements"], *record.get("repairs", ()), *others]
 
 
 def refinement_method(values: Mapping[str, Any], wanted: bool) -> Golf | None:

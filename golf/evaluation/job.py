@@ -146,6 +146,8 @@ class EvalJob:
         """What decides the saved records beyond their identity, or None if that cannot be known."""
         if (weights := self.weights_stamp()) is None or self.grades_again:
             return weights
+        if ".py" in str(self.options.overrides.method.get("algorithm")):
+            return None
         settings = self.options.overrides.task_settings()
         is_served = any(name.startswith(("openenv:", "mcp:")) for name in settings.env.use)
         if is_served or ("judge" in self.tasks.sections_used() and not settings.judge.local_model):

@@ -32,7 +32,11 @@ class Model:
 
 @asynccontextmanager
 async def open_model(
-    source: ModelSource, options: EvalOptions, sampling: Sampling | None = None, sharing: int = 1
+    source: ModelSource,
+    options: EvalOptions,
+    sampling: Sampling | None = None,
+    sharing: int = 1,
+    chat: ChatFormat | None = None,
 ) -> AsyncIterator[Model]:
     """Opens the model for sampling, and frees it on exit. Its thinking mode and chat template default to its run's.
 
@@ -61,10 +65,12 @@ async def open_model(
             return
 
         # In a thread, since a server goes on answering while it loads its next model.
-        yield await asyncio.to_thread(_load, source, options, sharing, closing)
+        yield await asyncio.to_thread(_load, source, options, sharing, chat, closing)
 
 
-def _load(source: ModelSource, options: EvalOptions, sharing: int, closing: AsyncExitStack) -> Model:
+def _load(
+    source: ModelSource, options: EvalOptions, sharing: int, chat: ChatFormat | None, closing: AsyncExitStack
+) -> Model:
     on_gpus, path = options.uses_gpus, source.path
     if source.kind in ("checkpoint", "adapter"):
         from golf.run.merging import write_model
@@ -72,7 +78,8 @@ def _load(source: ModelSource, options: EvalOptions, sharing: int, closing: Asyn
         path = closing.enter_context(tempfile.TemporaryDirectory(prefix="golf-"))
         with naming_a_full_disk(Path(path)):
             write_model(Path(source.path), Path(path), "bfloat16" if on_gpus else "float32")
-    chat = ChatFormat.load(path, source.template_kwargs(options.thinking), options.template or source.chat_template)
+    template = options.template or source.chat_template
+    chat = chat or ChatFormat.load(path, source.template_kwargs(options.thinking), template)
     if not on_gpus:
         return Model(source.name, load_model(path, chat), chat)
     engine = VllmEngineSampler(path, chat, local_gpus(), options.tensor_parallel, sharing)

@@ -32,6 +32,9 @@ class Overrides:
         pairs: list[tuple[str, Any]] = []
         for argument in arguments:
             key, equals, text = argument.lstrip("+").partition("=")
+            if equals and key == "method" and "method" in groups:
+                pairs.append(("method.algorithm", text))
+                continue
             if not equals or not (key in ("task", "env") or key.startswith(tuple(f"{group}." for group in groups))):
                 raise UserError(f"Cannot use `{argument}`. {usage}")
             if key == "task":
@@ -46,7 +49,9 @@ class Overrides:
         return cls(task, **nest(Override(*environment_setting(*pair)) for pair in pairs))
 
     def over(self, base: "Overrides") -> "Overrides":
-        method, environments = {**base.method, **self.method}, self.environments or base.environments
+        is_another = self.method.get("algorithm") not in (None, base.method.get("algorithm", "golf"))
+        method = {**({} if is_another else base.method), **self.method}
+        environments = self.environments or base.environments
         return Overrides(self.task or base.task, merge(base.tasks, self.tasks), method, environments)
 
     @property

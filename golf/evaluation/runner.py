@@ -98,7 +98,7 @@ class EvalRunner(AsyncExitStack):
         file, index, problem = item
         record, reuse = file.records[index], self.job.options.reuse
         if not self.job.grades_again:
-            if any(answer["score"] is None for name in ROUNDS for answer in record.get(name, ())):
+            if any(answer["score"] is None for name in (*ROUNDS, "repairs") for answer in record.get(name, ())):
                 del file.records[index]
             return
         attempts = record["attempts"]

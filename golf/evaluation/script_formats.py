@@ -8,9 +8,9 @@ from typing import Any
 
 from golf.core.durable import replacing
 from golf.core.errors import UserError
+from golf.core.estimates import mean
 from golf.core.types import DataRow, Message, StopReason
 from golf.evaluation.benchmarks import Dataset
-from golf.evaluation.estimates import mean
 from golf.evaluation.runner import ProblemResult
 from golf.evaluation.summary import Metrics, records_of
 from golf.tasks.math.rows import reference_of

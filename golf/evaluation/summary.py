@@ -10,9 +10,9 @@ from statistics import fmean
 from typing import Any
 
 from golf.core.errors import RunFailed
+from golf.core.estimates import difference_interval, mean, pass_at_each_k, share_interval
 from golf.core.reasoning import recorded_text
 from golf.core.types import Sample, StopReason
-from golf.evaluation.estimates import difference_interval, mean, pass_at_each_k, share_interval
 from golf.evaluation.groups import graded
 from golf.evaluation.runner import ProblemResult
 from golf.evaluation.voting import vote

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from golf.core.errors import GraderDown
-from golf.core.types import Grade, NotApplicable, NoVerdict, Problem, Sample, Tone, Verdict
+from golf.core.types import Grade, NoVerdict, Problem, Sample, Tone, Verdict
 from golf.judging.case import JudgeFailed, transcript
 from golf.judging.judge import Judge
 from golf.method.rollouts import Rollouts
@@ -59,24 +59,13 @@ class GradedByReader(TaskWrapper):
         self._reader = Reader(rollouts)
 
     async def grade(self, problem: Problem, samples: Sequence[Sample]) -> list[Grade]:
-        """Each answer costs a call, so it stops at the first that passes."""
+        return [await self._grade(problem, sample) for sample in samples]
+
+    async def _grade(self, problem: Problem, sample: Sample) -> Grade:
         assert problem.logged
-        grades: list[Grade] = []
-        for sample in samples:
-            answer = sample.answer.strip()
-            if any(isinstance(grade, Verdict) and grade.passed for grade in grades):
-                grades.append(NotApplicable("An earlier one had passed."))
-            elif sample.truncated or answer in ("", Sample(problem.logged.text).answer.strip()):
-                grades.append(Verdict(0.0, False, "It is cut off, empty or the logged reply again.", score_only=True))
-            elif (accepted := await self._reader.accepts(answer)) is None:
-                grades.append(NoVerdict("The model that reads comments gave no clear yes or no."))
-            else:
-                grades.append(
-                    Verdict(
-                        float(accepted),
-                        accepted,
-                        f"It {'follows' if accepted else 'misses'} the comment.",
-                        score_only=True,
-                    )
-                )
-        return grades
+        if sample.truncated or (answer := sample.answer.strip()) in ("", Sample(problem.logged.text).answer.strip()):
+            return Verdict(0.0, False, "It is cut off, empty or the logged reply again.", score_only=True)
+        if (accepted := await self._reader.accepts(answer)) is None:
+            return NoVerdict("The model that reads comments gave no clear yes or no.")
+        reason = f"It {'follows' if accepted else 'misses'} the comment."
+        return Verdict(float(accepted), accepted, reason, score_only=True)

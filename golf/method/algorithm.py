@@ -13,6 +13,7 @@ from golf.core.errors import UserError
 from golf.core.types import Problem, Sampler
 from golf.method.records import Group
 from golf.method.rollouts import Rollouts
+from golf.sampling.connection import call_counts
 
 
 @dataclass
@@ -104,6 +105,7 @@ class Algorithm(ABC):
 
 async def run_group(algorithm: Algorithm, rollouts: Rollouts) -> Group:
     """Runs an algorithm on one problem, and checks that the trainer can take what it returns."""
+    call_counts.set(rollouts.calls)  # each group runs in a task of its own
     group, name = await algorithm.run(rollouts.problem, rollouts), type(algorithm).__name__
     await rollouts.wait_for_other_groups()
     if not isinstance(group, Group):

@@ -13,7 +13,12 @@ from golf.tasks.base import TOOL_CALLS
 logger = logging.getLogger(__name__)
 _CALLS = (
     *(f"{model}_{what}" for model in ("critique", "refiner") for what in ("calls", "tokens", "failures")),
-    *("refiner_cached", "refiner_over_budget"),
+    *("refiner_cached", "refiner_over_budget", "endpoint_calls"),
+)
+#: The starts of the metrics that describe the data, and not the model, in a run that samples no attempts.
+OF_ATTEMPTS = (
+    *("golf/attempt_reward", "golf/refinement_reward", "golf/reward/", "golf/turns", "actor/entropy", "rollout_corr/"),
+    *("golf/all_fail_share", "golf/rescued_share", "golf/truncated_share"),
 )
 
 
@@ -28,6 +33,7 @@ def group_metrics(groups: Sequence[Group]) -> dict[str, float]:
     rejections = Counter(reason for group in groups for reason in group.rejections.values())
     rejections.update(repair.rejected for group in groups for repair in group.repairs)
     repairs = [repair for group in groups for repair in group.repairs]
+    rows = [row for group in groups for row in group.rows if row.origin != "general"]
     parts = defaultdict(list)
     for verdict in verdicts:
         for name, value in verdict.parts.items():
@@ -40,9 +46,12 @@ def group_metrics(groups: Sequence[Group]) -> dict[str, float]:
         "golf/attempt_reward": _mean([verdict.score for verdict in verdicts]),
         "golf/refinement_reward": _mean([verdict.score for drawn in refined for verdict in drawn.verdicts.values()]),
         "golf/refined_groups": len(refined),
+        "golf/refinements_passed": sum(len(drawn.passed) for drawn in refined),
         "golf/repairs": len(repairs),
         "golf/repaired": sum(bool(repair.answers.passed) and not repair.rejected for repair in repairs),
         "golf/injected": sum(len(group.scaffolds) for group in groups),
+        "golf/signal": sum(row.signal for row in rows),
+        "golf/signal_from_feedback": sum(row.signal for row in rows if row.owes_to_feedback),
         "golf/rollouts": len(samples),
         "golf/generated_tokens": sum(sample.written for sample in samples) - sum(one.kept_tokens for one in repairs),
         "golf/turns": _mean([len(sample.turns) for sample in attempts]),

@@ -1,12 +1,17 @@
 """Groups as plain JSON values."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from golf.compute.losses import LOSSES, POLICY
+from golf.core.estimates import mean
 from golf.core.reasoning import text_record
 from golf.core.types import Unjudgeable, Verdict
-from golf.method.records import Group, Repair, Round
+from golf.method.records import ORIGINS, Group, Repair, Round, Row
 from golf.tasks.rows import ground_truth_of
+
+_KEPT_REPLIES = 64  # of a validation, for the report
 
 
 def group_record(group: Group) -> dict[str, Any]:
@@ -20,10 +25,12 @@ def group_record(group: Group) -> dict[str, Any]:
         "origin": group.problem.row.origin,
         "prompt": group.attempts.messages,
         "attempts": _samples(group.attempts),
+        **({"attempts_from": group.attempts.origin} if group.attempts.origin in ("log", "demonstration") else {}),
+        **({"tone": group.problem.logged.tone.value} if group.problem.logged else {}),
         "refinement_prompt": group.refinements.messages if group.refinements else None,
         "refinements": [] if not group.refinements else _samples(group.refinements) if group.targets else candidates,
         **({"targets": candidates} if group.targets else {}),
-        **({"repairs": [*map(_repair, group.repairs)]} if group.repairs else {}),
+        **({"repairs": [_repair(one, group) for one in group.repairs]} if group.repairs else {}),
         **({"other_rounds": [{"prompt": one.messages, "answers": _samples(one)} for one in others]} if others else {}),
         "scaffolds": [
             {
@@ -34,19 +41,39 @@ def group_record(group: Group) -> dict[str, Any]:
             }
             for slot, found in group.scaffolds.items()
         ],
+        **({"no_room": True} if group.no_room else {}),
+        "rows": [row_record(row, group) for row in group.rows if row.loss],
     }
 
 
-def reply_record(group: Group) -> dict[str, Any]:
-    """A validation's first answer to a problem, beside what a log says of it."""
-    logged, grade = group.problem.logged, group.attempts.verdicts.get(0)
+def row_record(row: Row, group: Group) -> dict[str, Any]:
+    is_read = group.problem.task == "feedback" and row.origin in ("refinement", "refiner")
     return {
-        "origin": group.problem.row.origin,
-        "prompt": group.problem.messages[-1]["content"],
-        **({"logged": logged.text, "feedback": logged.feedback} if logged else {}),
-        "reply": str(group.attempts.samples[0].text),
-        "score": grade and grade.score,
+        "origin": str(row.origin),
+        "source": None if row.source is None else int(row.source),
+        "accepted_by": "the model that reads comments" if is_read else ORIGINS.get(row.origin, "the algorithm"),
+        "loss": row.loss,
+        "weight": float(row.weight),
+        "advantage": float(row.advantage) if row.loss == POLICY or LOSSES[str(row.loss)].needs_advantage else None,
+        "tokens": int(sum(row.mask) or len(row.tokens)),
     }
+
+
+def reply_records(groups: Sequence[Group]) -> Iterator[dict[str, Any]]:
+    """Each validation problem's mean score. Some also get their first answer, beside what a log says of it."""
+    for place, group in enumerate(groups):
+        problem, logged, verdicts = group.problem, group.problem.logged, group.attempts.verdicts
+        score = mean(verdict.score for verdict in verdicts.values())
+        record: dict[str, Any] = {"origin": problem.row.origin, "data_source": problem.data_source, "mean_score": score}
+        if place % math.ceil(len(groups) / _KEPT_REPLIES):
+            yield record
+            continue
+        yield record | {
+            "prompt": problem.messages[-1]["content"],
+            **({"logged": logged.text, "feedback": logged.feedback} if logged else {}),
+            "reply": str(group.attempts.samples[0].text),
+            "score": verdicts[0].score if 0 in verdicts else None,
+        }
 
 
 def answers(groups: Sequence[Group]) -> Iterator[dict[str, Any]]:
@@ -58,10 +85,18 @@ def answers(groups: Sequence[Group]) -> Iterator[dict[str, Any]]:
             yield {"input": prompt, "output": sample["text"], "gts": truth, "score": sample["score"]}
 
 
-def _repair(repair: Repair) -> dict[str, Any]:
+def _repair(repair: Repair, group: Group) -> dict[str, Any]:
     (answer,) = _samples(repair.answers)
-    rejected = {"rejected": repair.rejected} if repair.rejected else {}
-    return {"prompt": repair.answers.messages, "kept": repair.kept, **answer, **rejected}
+    answered = {"attempt": group.attempts.samples, "repair": [one.answers.samples[0] for one in group.repairs]}
+    start = [[kind, at] for kind, ones in answered.items() for at, one in enumerate(ones) if one is repair.earlier]
+    return {
+        "prompt": repair.answers.messages,
+        "from": next(iter(start), None),
+        "kept": repair.kept,
+        "kept_tokens": repair.kept_tokens,
+        **answer,
+        **({"rejected": repair.rejected} if repair.rejected else {}),
+    }
 
 
 def _samples(drawn: Round) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from golf.compute.losses import POLICY
+from golf.compute.losses import LOSSES, POLICY
 from golf.core.types import (
     Grade,
     Message,
@@ -20,9 +20,10 @@ ORIGINS = {
     **dict.fromkeys(("attempt", "refinement", "repair", "refiner", "correction", "teacher"), "the grader"),
     **dict.fromkeys(("log", "user_correction"), "a user"),
     "demonstration": "the data",
-    "general": "nobody: it is the first model's own reply, which is held and not learnt",
+    "general": "nobody, since it is only held in place",
     "algorithm": "the algorithm",
 }
+_FROM_FEEDBACK = ("refinement", "repair", "refiner", "correction", "log", "user_correction")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,19 @@ class Row:
     @property
     def off_policy(self) -> bool:
         return not self.log_probs
+
+    @property
+    def owes_to_feedback(self) -> bool:
+        """Whether it would not be trained without a critique, a correction or a user's rating."""
+        return self.origin in _FROM_FEEDBACK or (self.origin == "attempt" and bool(self.contexts))
+
+    @property
+    def signal(self) -> float:
+        """Roughly how hard it pulls: its weight, times its tokens, times any advantage that its loss multiplies by."""
+        if self.loss is None:
+            return 0.0
+        by_advantage = self.loss == POLICY or LOSSES[self.loss].needs_advantage
+        return abs(self.weight * (self.advantage if by_advantage else 1)) * (sum(self.mask) or len(self.tokens))
 
 
 @dataclass(frozen=True)
@@ -126,6 +140,7 @@ class Repair:
     kept_tokens: int
     answers: Round
     rejected: str = ""  # why it is no target, though it passed
+    earlier: Sample | None = None  # the attempt or the try that it went on from
 
 
 @dataclass
@@ -165,6 +180,12 @@ class Group:
     @property
     def all_failed(self) -> bool:
         return bool(self.attempts.failed) and not self.attempts.passed
+
+    @property
+    def later_rounds(self) -> list[Round]:
+        """All that was sampled beyond the attempts: refinements, repairs, and an algorithm's own rounds."""
+        attempts = {*map(id, self.attempts.samples)}
+        return [one for one in self.drawn if attempts.isdisjoint(map(id, one.samples))]
 
     @property
     def rounds(self) -> list[Round]:

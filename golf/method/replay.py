@@ -45,4 +45,4 @@ def repair_record(earlier: Sample, cut: int, answers: Round, chat: ChatFormat) -
     same, kept = shared_length(earlier.tokens[:cut], sample.tokens), 0
     for offset, (start, end) in zip(sample.turn_starts, sample.turn_spans, strict=False):
         kept = offset + chat.text_length(sample.tokens[start : min(same, end)]) if start <= same else kept
-    return Repair(kept, sum(sample.mask[:same]) if sample.mask else same, answers)
+    return Repair(kept, sum(sample.mask[:same]) if sample.mask else same, answers, earlier=earlier)

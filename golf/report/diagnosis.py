@@ -12,10 +12,15 @@ MOSTLY = 0.5
 DRIFT_NATS = 0.02
 VALIDATION_FALL = 0.25  # of the best validation reward
 SMALLEST_FALL = 0.05  # Near a reward of 0, one answer more or less is a large share.
+FORGOTTEN = 0.1  # of the general questions
 COLLAPSED_ENTROPY = 0.1  # of what it was at the start
 
 # Each metric's name, and 1 if more of it is better or -1 if less is.
-_VALIDATION = {"golf/val_reward": ("validation reward", 1), "val/loss": ("validation loss", -1)}
+VALIDATION = {
+    "golf/val_reward": ("validation reward", 1),
+    "golf/val_agreement": ("agreement with the log", 1),
+    "val/loss": ("validation loss", -1),
+}
 _TRAINING = {"golf/attempt_reward": ("training reward", 1), "train/loss": ("training loss", -1)}
 _GENTLER = {
     1: "Lower actor_rollout_ref.actor.optim.lr or raise data.train_batch_size.",
@@ -57,6 +62,18 @@ def _whole_run(run: Run) -> Iterator[Finding]:
             f"{validation:,.0f} in validation. They were left out, not counted as wrong.",
             'The filter "Grader failure" under Groups shows the errors.',
         )
+    if (general := [*run.values("golf/val_general").values()]) and general[0] - general[-1] > FORGOTTEN:
+        yield Finding(
+            "General knowledge has faded",
+            f"The model answered {general[0]:.0%} of the general questions at first, and {general[-1]:.0%} at the end.",
+            "Raise method.general_share, or lower actor_rollout_ref.actor.optim.lr.",
+        )
+    if undone := [step for step, share in run.values("actor/rate_share").items() if not share]:
+        yield Finding(
+            "Steps were undone",
+            f"{len(undone)} of the steps, first step {undone[0]}, stayed above trainer.max_step_kl however shrunk.",
+            "Lower actor_rollout_ref.actor.optim.lr.",
+        )
     if broken := [step for step, metrics in run.steps.items() if metrics.get("actor/grad_norm", 0) is None]:
         yield Finding(
             "The gradient was not finite",
@@ -68,8 +85,8 @@ def _whole_run(run: Run) -> Iterator[Finding]:
 
 
 def _validation(run: Run) -> Iterator[Finding]:
-    for key, (name, sign) in _VALIDATION.items():
-        if not (values := _values(run, key)):
+    for key, (name, sign) in VALIDATION.items():
+        if not (values := run.values(key)):
             continue
         best, last = max(values, key=lambda step: sign * values[step]), max(values)
         if sign * (values[best] - values[last]) > max(VALIDATION_FALL * abs(values[best]), SMALLEST_FALL):
@@ -82,11 +99,11 @@ def _validation(run: Run) -> Iterator[Finding]:
 
 def _progress(run: Run) -> Iterator[Finding]:
     """Goes by validation, or without it by the first and last of the training steps, which are noisier."""
-    for key, (name, sign) in (_VALIDATION | _TRAINING).items():
-        values = list(_values(run, key).values())
-        if len(values) < (2 if key in _VALIDATION else RECENT_STEPS):
+    for key, (name, sign) in (VALIDATION | _TRAINING).items():
+        values = list(run.values(key).values())
+        if len(values) < (2 if key in VALIDATION else RECENT_STEPS):
             continue
-        window = 1 if key in _VALIDATION else min(RECENT_STEPS, len(values) // 2)
+        window = 1 if key in VALIDATION else min(RECENT_STEPS, len(values) // 2)
         first, last = fmean(values[:window]), fmean(values[-window:])
         if sign * last <= sign * first:
             yield Finding(
@@ -132,16 +149,20 @@ def _refinement(recent: Sequence[Metrics], when: str) -> Iterator[Finding]:
             f"{when} {no_room:,.0f} groups were not refined, because the problem alone fills the prompt.",
             "Raise data.max_prompt_length.",
         )
-    tried = refined or _total(recent, "golf/repairs")
-    if tried and _mean(recent, "golf/all_fail_share") > MOSTLY and not _total(recent, "golf/injected"):
+    repairs = _total(recent, "golf/repairs")
+    if (refined or repairs) and _mean(recent, "golf/all_fail_share") > MOSTLY and not _total(recent, "golf/injected"):
         counts = {words: _total(recent, f"golf/rejected/{why}") for why, words in REJECTIONS.items()}
-        rejected = ", ".join(f"{count:,.0f} {words}" for words, count in counts.items() if count)
+        if rejected := ", ".join(f"{count:,.0f} {words}" for words, count in counts.items() if count):
+            cause, advice = f"Of the answers that passed with feedback, {rejected}.", "Read those under Groups."
+        elif not repairs and _total(recent, "golf/refinements_passed"):
+            cause, advice = "Some refinements passed, but the method put none in.", "See method.injection."
+        else:
+            cause = f"No {'repair' if repairs else 'refinement'} passed."
+            advice = "Check that the critiques say what to mend, and where, or start from a stronger model."
         yield Finding(
             "Feedback rescues nothing",
-            f"{when} most groups failed entirely, and none got a scaffold. "
-            + (f"Of the answers that passed with feedback, {rejected}." if rejected else "None was rejected either."),
-            "Check that the critiques say what to mend, and where. `golf probe` tries a change of method=golf "
-            "without training.",
+            f"{when} most groups failed entirely, and none got a passing answer to train on. {cause}",
+            f"{advice} The same command with --preview tries a change without training.",
         )
 
 
@@ -167,10 +188,6 @@ def _policy(steps: Sequence[Metrics], recent: Sequence[Metrics], when: str) -> I
             f"It fell from {first:.2g} to {last:.2g} nats a token, so a group's attempts hardly differ.",
             "If the reward has stopped rising too, lower actor_rollout_ref.actor.optim.lr or add harder problems.",
         )
-
-
-def _values(run: Run, key: str) -> dict[int, float]:
-    return {step: value for step, metrics in run.steps.items() if (value := metrics.get(key)) is not None}
 
 
 def _total(steps: Sequence[Metrics], key: str) -> float:

@@ -13,6 +13,7 @@ from typing import Any
 from golf.core.durable import replacing
 from golf.core.errors import UserError
 from golf.core.ownership import make_way
+from golf.report import summary
 from golf.report.curves import axes, charts
 from golf.report.diagnosis import diagnose
 from golf.report.groups import select_groups
@@ -22,12 +23,15 @@ from golf.report.runs import Run, read_runs
 #: Bytes for the groups of all runs together.
 ROOM_FOR_GROUPS = 12_000_000
 _MARK = b"<title>GOLF report</title>"
-_SCRIPTS = ("dom.js", "state.js", "charts.js", "groups.js", "browser.js", "replies.js", "page.js")
+_SCRIPTS = ("dom.js", "state.js", "charts.js", "groups.js", "browser.js", "replies.js", "critiques.js", "page.js")
 
 
-def write_run_report(run: Path) -> None:
-    if (run / "metrics.jsonl").exists():  # plain verl's folder has none
-        write_report([run], run / "report.html")
+def write_run_report(run: Path) -> str:
+    """Returns the run's summary, for the console."""
+    if not (run / "metrics.jsonl").exists():  # plain verl's folder has none
+        return ""
+    write_report([run], run / "report.html")
+    return summary.describe(*read_runs([run]))
 
 
 def write_report(runs: Sequence[Path], output: Path) -> None:
@@ -53,12 +57,17 @@ def write_report(runs: Sequence[Path], output: Path) -> None:
 
 def _describe(run: Run, room: int) -> dict[str, Any]:
     try:
-        selection = select_groups(run.path, room)
+        selection = select_groups(run, room)
     except OSError as error:
         raise UserError(f"Cannot read the groups of {run.path}: {error}") from None
+    score = summary.score_of(run)
     return {
         "name": run.name,
         "settings": run.settings,
+        "score": str(score or ""),
+        "change": score.change if score else "",
+        "totals": summary.totals(run),
+        "summary": summary.summary_of(run),
         "axes": axes(run),
         "findings": [asdict(finding) for finding in diagnose(run)],
         "replies": before_and_after(run.path),

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from golf.core.text import shorten
 from golf.report.runs import finite, json_object
@@ -10,16 +11,23 @@ from golf.run.folder import RunFolder
 _MAX_CHARACTERS = 1500
 
 
+def first_and_latest(run: Path) -> dict[int, list[dict[str, Any]]]:
+    """Returns the records of those two validations, by their step."""
+    named = ((re.fullmatch(r"after_(\d+)", path.stem), path) for path in RunFolder(run).replies.glob("*.jsonl"))
+    files = {int(found[1]): path for found, path in named if found}
+    ends = (min(files), max(files)) if files else ()
+    return {step: [*filter(None, map(json_object, files[step].read_bytes().splitlines()))] for step in ends}
+
+
 def before_and_after(run: Path) -> list[list[str]]:
     """Returns a table whose first row holds the titles. It is empty if the run has recorded no replies."""
-    named = ((re.fullmatch(r"after_(\d+)", path.stem), path) for path in RunFolder(run).replies.glob("*.jsonl"))
-    if not (files := {int(found[1]): path for found, path in named if found}):
-        return []
     by_step = {
-        step: {str(one.get("origin")): one for one in map(json_object, files[step].read_bytes().splitlines()) if one}
-        for step in (min(files), max(files))
+        step: {str(one.get("origin")): one for one in records if "reply" in one}
+        for step, records in first_and_latest(run).items()
     }
-    latest = by_step[max(files)]
+    if not by_step:
+        return []
+    latest = by_step[max(by_step)]
     columns = {"prompt": "Prompt"}
     if any("logged" in one for one in latest.values()):
         columns |= {"logged": "Logged reply", "feedback": "Feedback"}

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 
 from golf.core.errors import UserError
 from golf.core.settings import select
+from golf.method.metrics import OF_ATTEMPTS
 from golf.run.folder import RunFolder
 from golf.run.manifest import FORMAT_VERSION
 
@@ -25,6 +27,7 @@ _SETTINGS = {
     "Token limit": "data.max_response_length",
     "Learning rate": "actor_rollout_ref.actor.optim.lr",
 }
+_UNSHOWN = re.compile(r"^(method|hardware)$|_dir$|experiment_name$")  # whole sections, and names of the run
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,13 @@ class Run:
     settings: Mapping[str, str]
     steps: Mapping[int, Metrics]  # in order
     damaged_lines: int
+    from_log: bool = False  # its attempts are logged replies, which the model did not sample
+
+    def values(self, key: str) -> dict[int, float]:
+        return {step: value for step, metrics in self.steps.items() if (value := metrics.get(key)) is not None}
+
+    def total(self, key: str) -> float:
+        return sum(self.values(key).values())
 
 
 def read_runs(paths: Sequence[Path]) -> list[Run]:
@@ -72,8 +82,26 @@ def _read_run(path: Path, name: str) -> Run:
     steps: dict[int, dict[str, float | None]] = {}
     for line in sorted(whole, key=lambda line: line["step"]):
         steps.setdefault(line["step"], {}).update({key: finite(value) for key, value in line.items()})
-    settings = {label: str(value) for label, key in _SETTINGS.items() if (value := select(config, key)) is not None}
-    return Run(name, path, settings, steps, len(lines) - len(whole))
+    if from_log := select(config, "method.algorithm") == "hindsight" or any(map(_is_of_a_log, steps.values())):
+        steps = {step: _as_of_a_log(metrics) for step, metrics in steps.items()}
+    keys = _SETTINGS | {
+        str(key): str(key) for key in written_as.get("user_keys") or () if not _UNSHOWN.search(str(key))
+    }
+    keys = {label: key for label, key in keys.items() if label in _SETTINGS or key not in _SETTINGS.values()}
+    settings = {label: str(value) for label, key in keys.items() if (value := select(config, key)) is not None}
+    return Run(name, path, settings, steps, len(lines) - len(whole), from_log)
+
+
+def _is_of_a_log(metrics: Metrics) -> bool:
+    return "golf/val_general" in metrics or "actor/loss/against" in metrics
+
+
+def _as_of_a_log(metrics: Metrics) -> dict[str, float | None]:
+    """Leaves out what describes the log. With no grader, validation measures only agreement with it."""
+    kept = {key: value for key, value in metrics.items() if not key.startswith(OF_ATTEMPTS)}
+    if "golf/val_reward" in kept and any(key.startswith("val-core/feedback/") for key in kept):
+        kept["golf/val_agreement"] = kept.pop("golf/val_reward")
+    return kept
 
 
 def _names(folders: Sequence[Path]) -> list[str]:

@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,6 +24,9 @@ from golf.sampling.retrying import (
 )
 
 __all__ = ["Address", "Connection", "EndpointDown", "Refused", "RequestFailed", "Unreachable"]
+
+#: Where the completions that the present group has paid for are counted.
+call_counts: ContextVar[Counter[str] | None] = ContextVar("call_counts", default=None)
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _BUSY = (429, 502, 503, 529)  # 502 is a proxy whose server is restarting, and 529 is Anthropic's "overloaded"
@@ -86,7 +91,9 @@ class Connection:
         except Refused as error:
             if _OUT_OF_TOKENS not in str(error):
                 raise
-            return Sample("", StopReason.LENGTH)
+            reply = {"choices": [{"message": {"content": ""}, "finish_reason": "length"}]}
+        if (counts := call_counts.get()) is not None:
+            counts["endpoint_calls"] += 1
         match reply:
             case {"choices": [dict(choice), *_]} if (text := _text_of(choice)) is not None:
                 stop = _STOPS.get(str(choice.get("finish_reason")), StopReason.FINISHED)

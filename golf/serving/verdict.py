@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from golf.core.concurrency import work_through
+from golf.core.estimates import change_interval, difference_interval
 from golf.core.types import Problem, Sampling, Tone, Unjudgeable, Verdict
-from golf.evaluation.estimates import difference_interval
 from golf.logs import general
 from golf.sampling.base import BaseTokenSampler
 from golf.tasks.base import with_prefill
@@ -50,9 +50,7 @@ def judge(problems: Sequence[Problem], old: Showing, new: Showing) -> dict[str, 
     """A model that only avoids the disliked replies may say anything, so it must also keep the good ones."""
     rows = zip(problems, old.scores, new.scores, strict=True)
     pairs = [(problem, before, after) for problem, before, after in rows if before is not None and after is not None]
-    changes = [after - before for _, before, after in pairs]
-    unit = max([1.0, *map(abs, changes)])
-    low, high = (unit * end for end in difference_interval([change / unit for change in changes]))
+    low, high = change_interval([after - before for _, before, after in pairs])
     on_good = [after - before for problem, before, after in pairs if _knows_a_good_reply(problem)]
     is_graded = any(problem.task != "feedback" for problem in problems)
     keeps_the_good = is_graded or (bool(on_good) and fmean(on_good) >= 0)

@@ -32,7 +32,7 @@ def on_cpu(*overrides):
     [
         ("3", [], "ground truths"),
         ("2", ["seed=1"], "seed was 0, is 1"),
-        ("2", ["data.val_max_samples=1"], "validation"),
+        ("2", ["data.val_max_samples=1"], "val_max_samples"),
     ],
 )
 def test_a_resume_names_what_changed(answer, overrides, difference, tiny_folder, tmp_path):

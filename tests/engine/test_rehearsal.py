@@ -9,17 +9,22 @@ import pytest
 
 from tests.support.architectures import CONFIGS, write_model_folder
 from tests.support.runs import ROOT, golf
+from tests.support.tiny import named_model, save
 
+SLOW = pytest.mark.skipif(not os.environ.get("GOLF_SLOW_TESTS"), reason="set GOLF_SLOW_TESTS=1 to run it")
 RECIPES = {  # overrides, and what the verdict must say
     "math": (["task=math", "trainer.n_gpus_per_node=8"], ["Qwen3ForCausalLM", "untied", "fsdp2 on 2 x", "scaffolds"]),
-    "wildchat": (["task=wildchat"], ["LlamaForCausalLM", "untied"]),
+    "wildchat": (["task=wildchat", "speedups.shared_prefix=false"], ["LlamaForCausalLM", "untied"]),
     "if": (["task=if", "starter=24gb"], [" tied", "LoRA of rank 32"]),
     "code": (
         ["task=code", "starter=80gb", "trainer.max_staleness=1", "method=golf_plus"],
         ["untied", "LoRA of rank 32", "asynchronous"],
     ),
     "bleu": (["task=bleu", "method=grpo"], ["Qwen2ForCausalLM", "a reference policy"]),
-    "env": (["env=tool", "actor_rollout_ref.model.path=Qwen/Qwen3-30B-A3B"], ["Qwen3MoeForCausalLM"]),
+    "env": (
+        ["env=tool", "actor_rollout_ref.model.path=Qwen/Qwen3-30B-A3B", "actor_rollout_ref.model.lora_rank=8"],
+        ["Qwen3MoeForCausalLM", "LoRA"],
+    ),
 }
 # Loaded into each worker as a plugin of verl's.
 STALE_SAMPLER = """
@@ -54,10 +59,27 @@ def test_no_recipe_is_left_out():
 def test_a_gpu_recipe_trains_resumes_and_merges(rehearse, recipe):
     overrides, claims = RECIPES[recipe]
     proved, not_proved = rehearse(*overrides).stdout.split("not proved")
-    for claim in [*claims, "bfloat16", "fused kernels", "new workers loaded a checkpoint"]:
+    for claim in [
+        *claims,
+        "bfloat16",
+        "fused kernels" if recipe == "wildchat" else "shared prefixes",
+        "new workers loaded a checkpoint",
+    ]:
         assert claim in proved
     assert "memory" in not_proved
     assert not_proved.endswith("rehearsal passed\n")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["qwen3.5", "gpt_oss", "gemma3", *(pytest.param(one, marks=SLOW) for one in ("granite4_h", "lfm2", "qwen3_next"))],
+)
+def test_todays_architectures_train_with_lora_resume_and_merge(rehearse, name, tmp_path):
+    model = save(
+        named_model(name, tie_word_embeddings=False, max_position_embeddings=32768).bfloat16(), tmp_path / name
+    )
+    lora = [f"actor_rollout_ref.model.{setting}" for setting in (f"path={model}", "lora_rank=8")]
+    assert rehearse(*lora, "method=golf_plus").stdout.endswith("rehearsal passed\n")
 
 
 def test_a_sampler_that_misses_the_new_weights_fails_the_rehearsal(rehearse, tmp_path):

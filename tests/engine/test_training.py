@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -10,8 +11,10 @@ import yaml
 from torch.nn.utils import parameters_to_vector
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from golf.cli import main
 from tests.engine import networks
 from tests.engine.faults import Fault, train_with
+from tests.report.browser import opened
 from tests.support.runs import ROOT, assert_same_run, golf, groups, read_lines, weights, write_lines
 from tests.support.secret import QUESTION, for_golf_plus
 
@@ -87,12 +90,56 @@ def test_the_example_algorithm_learns_with_its_own_loss_on_ray_workers(secret_ta
     assert steps[-1]["golf/attempt_reward"] > 0.7
 
 
-def test_golf_plus_learns_by_repair_in_mixed_precision(secret_task, tmp_path):
-    short = ["trainer.save_freq=-1", "trainer.total_training_steps=12"]
-    _, steps = train(tmp_path, *for_golf_plus(secret_task), "precision=mixed", *short)
+def test_a_sweep_of_golf_plus_learns_by_repair_resumes_and_reports_each_try(secret_task, tmp_path):
+    sweep = ["train", "--multirun", *for_golf_plus(secret_task), f"trainer.default_local_dir={tmp_path}"]
+    golf(*sweep, "precision=mixed,float32", "trainer.total_training_steps=6")
+    done = golf(*sweep, "precision=mixed,float32", "trainer.total_training_steps=12")
+    assert done.stderr.count("resuming from") == 2
+    titles, *rows, _, report = done.stdout.splitlines()
+    assert (titles.split()[:2], report) == (["precision", "validation"], str(tmp_path / "report.html"))
+    assert [row.split()[:3] for row in rows] == [["mixed", "0", "→"], ["float32", "0", "→"]]
+    _, *steps = read_lines(tmp_path / "precision-mixed/metrics.jsonl")
     assert (steps[0]["golf/attempt_reward"], steps[0]["golf/injected"], steps[0]["golf/repaired"]) == (0, 2, 2)
     assert steps[0]["golf/rollouts"] == 2 + steps[0]["golf/repairs"]
     assert steps[-1]["golf/val_reward"] > 0.7
+
+    with opened(tmp_path) as page:
+        assert page.texts("#runs td:last-child") == ["mixed", "float32"]
+        assert all("in 12 steps" in summary for summary in page.texts("#summaries .card"))
+        assert page.texts(".column:first-child .fault") == ["a"]
+        assert "g c e b".startswith(page.texts(".kept")[-1]) and page.texts(".new")
+        (row,) = page.texts(".row")
+        assert re.fullmatch(r"Repair #\d+imitationaccepted by the grader · weight 1 · 5 tokens", row)
+
+
+@pytest.mark.parametrize(("method", "trains"), [("golf", "refinement"), ("golf_plus", "repair"), ("grpo", "nothing")])
+def test_a_preview_shows_what_would_be_trained_and_writes_nothing(secret_task, tmp_path, capsys, method, trains):
+    task = for_golf_plus(secret_task) if method == "golf_plus" else [*secret_task, f"method={method}"]
+    assert main(["train", "--preview", *task, f"trainer.default_local_dir={tmp_path / 'run'}"]) == 0
+    shown = capsys.readouterr().out
+    assert "attempt 1 (failed, 0): [fault]a\n      feedback: secret is g c e b" in shown
+    assert f"  trains {trains}" in shown and not (tmp_path / "run").exists()
+    assert ("Nothing was sampled with feedback" if method == "grpo" else "Feedback rescues more all-fail") in shown
+
+
+def test_a_probe_runs_any_algorithm(secret_task, tmp_path, capsys):
+    settings = dict(one.split("=", 1) for one in secret_task)
+    probe = ["probe", settings["actor_rollout_ref.model.path"], f"task={settings['task']}", "--max-tokens=8"]
+    probe += ["method=golf_plus", "method.max_repairs=40", "method.accept_copies=true", f"--output-dir={tmp_path}"]
+    assert main([*probe, "--data", settings["data.train_files"]]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["all_fail_groups"], found["rescued_by_refinement"], found["rescued_by_second_try"]) == (6, 6, 0)
+    for record in read_lines(found["files"][0])[1:]:
+        assert len(record["second_try"]) == len(record["repairs"])
+
+
+def test_a_report_of_golf_says_what_the_run_bought_and_where_each_row_came_from(golf_run):
+    folder, done, _ = golf_run
+    with opened(folder) as page:
+        summary = page.texts("#summaries dd")
+        assert summary[0].startswith("validation reward 0 → ") and "the change is" in summary[0]
+        assert all(line in done.stderr for line in summary)
+        assert any(re.match(r"Refinement #\dsaturatingaccepted by the grader", row) for row in page.texts(".row"))
 
 
 def test_sdpo_scores_its_rows_under_the_live_critique_and_saves_its_teacher(secret_task, tmp_path):
@@ -136,7 +183,7 @@ def test_sampler_and_trainer_agree_after_every_update(golf_run):
 def test_what_the_user_sees(golf_run):
     folder, done, steps = golf_run
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["step"] * 25
-    assert len([line for line in done.stderr.splitlines() if not line.startswith(("unlike verl", " " * 20))]) < 20
+    assert len([line for line in done.stderr.splitlines() if not line.startswith(("unlike verl", " " * 20))]) < 30
     assert [step["step"] for step in steps] == list(range(1, 25))
     expected = {
         "critic/score/mean",

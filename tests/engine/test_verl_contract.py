@@ -2,6 +2,7 @@
 
 import inspect
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import verl
@@ -21,8 +22,12 @@ from verl.workers.rollout.llm_server import LLMServerManager
 
 from golf.config.compose import compose_run
 from golf.config.hardware import CPUS_PER_RANK, fit_to_gpus
+from golf.config.methods import PRESETS
+from golf.core.errors import UserError
 from golf.engine import fsdp_engine, local_rollout, verl_config
 from golf.engine.trainer import GolfTrainer
+from tests.support.runs import golf
+from tests.support.tiny import named_model, save
 
 
 @pytest.mark.parametrize(
@@ -102,3 +107,57 @@ def test_verl_accepts_every_gpu_recipe(task, optimizer_steps, engine, gpus, tiny
     assert sum(gpus) % server.tensor_model_parallel_size == 0
     assert actor.ppo_max_token_len_per_gpu >= server.max_model_len == server.prompt_length + server.response_length
     assert optimizer_steps in (None, run.config.data.train_batch_size // actor.ppo_mini_batch_size)
+
+
+@pytest.mark.filterwarnings("ignore:Disabled critic")
+@pytest.mark.parametrize("engine", ["hardware=cpu", "hardware=gpu", "hardware=gpu model_engine=megatron"])
+@pytest.mark.parametrize("method", PRESETS)
+def test_verl_accepts_every_method_on_every_engine(method, engine, tiny_folder):
+    settings = [*engine.split(), f"method={method}", f"actor_rollout_ref.model.path={tiny_folder}"]
+    settings += ["task=feedback", "data.train_files=log.jsonl"] * (method == "hindsight")
+    settings += ["method.targets=solution"] * (method in ("luffy", "ampo"))
+    if "megatron" in engine and method == "sdpo":
+        with pytest.raises(UserError, match="strategy=fsdp2"):
+            compose_run(settings)
+        return
+    settings += ["method.against_weight=0", "method.general_share=0"] * (method == "hindsight" and "megatron" in engine)
+    run = compose_run(settings)
+    fit_to_gpus(run.config, run.user_keys, [8])
+    verl_config.finish(SimpleNamespace(run=run, total_steps=10), has_cluster=False)
+    assert omega_conf_to_dataclass(run.config.actor_rollout_ref.actor).optim.total_training_steps == 10
+
+
+@pytest.mark.parametrize(
+    ("name", "attention", "packs"),
+    [
+        ("llama", None, True),
+        ("lfm2", None, False),
+        ("granite4_h", None, False),
+        ("qwen3_next", None, False),
+        ("gpt_oss", "eager", False),
+        ("long_rope", None, False),
+    ],
+)
+def test_with_flash_attention_no_row_sees_another(name, attention, packs, tmp_path):
+    model = "actor_rollout_ref.model"
+    run = compose_run(
+        ["hardware=gpu", f"{model}.path={save(named_model(name), tmp_path)}", f"{model}.use_remove_padding=true"]
+    )
+    (roles := run.config.actor_rollout_ref).model.override_config = {}  # as where flash-attn is installed
+    fit_to_gpus(run.config, run.user_keys, [8])
+    verl_config.finish(SimpleNamespace(run=run, total_steps=10), has_cluster=False)
+    assert (roles.model.override_config.get("attn_implementation"), roles.model.use_remove_padding) == (
+        attention,
+        packs,
+    )
+    assert (run.config.speedups.shared_prefix, roles.actor.use_dynamic_bsz) == (packs, name != "long_rope")
+
+
+def test_a_dry_run_has_verl_validate_the_config(tiny_folder):
+    settings = [f"actor_rollout_ref.model.path={tiny_folder}", "data.train_files=starter:math/train", "hardware=gpu"]
+    settings += [
+        "actor_rollout_ref.actor.optim.lr_scheduler_type=wavy",
+        "data.max_prompt_length=99",
+        "data.max_response_length=9",
+    ]
+    assert "verl refuses this config" in golf("train", "--dry-run", *settings, status=2).stderr

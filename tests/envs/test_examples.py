@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests.envs.support import QUESTION
+from tests.report.browser import opened
 from tests.support import tiny
 from tests.support.runs import ROOT, golf, read_lines, write_lines
 
@@ -93,6 +94,9 @@ def test_the_tool_agent_starts_one_run_under_torchrun_and_every_rank_gets_the_we
         assert abs(step["rollout_corr/kl"]) < 1e-4  # it would not be, if the environment's tokens counted
     assert "model.embed_tokens.weight" in changed(model, tmp_path / "rank0")
     assert not changed(tmp_path / "rank0", tmp_path / "rank1")
+    with opened(run) as page:
+        page.all("[name=text]")[0].send_keys("42.0")
+        assert "42.0" in page.texts(".message mark") and page.texts(".row")
 
 
 def test_the_code_agent_trains_adapters_on_a_mix(model, data, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.report.browser import opened
 from tests.support.runs import golf, read_lines, write_lines
 
 
@@ -36,3 +37,8 @@ def test_a_log_alone_teaches_with_lora_and_a_refiner_and_the_report_shows_before
     titles, *held_out = run["replies"]
     assert titles == ["Prompt", "Logged reply", "Feedback", "At step 0", "At step 24"]
     assert [(row[3].startswith("g c"), row[4]) for row in held_out] == [(False, "g c\n(score 1)")] * 4
+    assert sum(step["golf/endpoint_calls"] for step in steps) == len(server.requests)
+    with opened(tmp_path / "run") as page:
+        disliked, written = page.texts(".row")
+        assert "disliked by a user" in disliked and "accepted by the model that reads comments" in written
+        assert not re.search("Rescued|All-fail|Reward|Entropy", page.all("body")[0].text)

@@ -48,6 +48,23 @@ class Unset(golf.Algorithm):
 class Raising(golf.Algorithm):
     async def run(self, problem, rollouts):
         return (await rollouts.attempt()).best
+
+class NeedsAFailure(golf.Algorithm):
+    async def run(self, problem, rollouts):
+        attempts = await rollouts.attempt()
+        return golf.Group(problem, attempts, rows=[attempts.row(attempts.failed[0])])
+
+class NeedsAPass(golf.Algorithm):
+    async def run(self, problem, rollouts):
+        attempts = (await rollouts.attempt()).joined(await rollouts.attempt())
+        return golf.Group(problem, attempts, rows=[attempts.row(attempts.passed[0])])
+
+golf.register_loss("summed")(lambda rows: rows.log_probs.sum())
+
+class Summed(golf.Algorithm):
+    async def run(self, problem, rollouts):
+        attempts = await rollouts.attempt()
+        return golf.Group(problem, attempts, rows=[golf.Row(attempts.prompt, [1], loss="summed")])
 """
 
 
@@ -108,7 +125,16 @@ def test_a_mistake_is_named(folder, overrides, message):
         compose(*f"method={folder}/{overrides}".split())
 
 
-@pytest.mark.parametrize(("name", "message"), [("Unset", "takes `strength`"), ("Raising", "'best' (mine.py, line")])
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("Unset", "takes `strength`"),
+        ("Raising", "'best' (mine.py, line"),
+        ("NeedsAFailure", "in which all pass"),
+        ("NeedsAPass", "in which all fail"),
+        ("Summed", "a value for each token"),
+    ],
+)
 def test_a_dry_run_tries_it_on_a_group(folder, tiny_folder, capsys, name, message):
     arguments = ["train", "hardware=cpu", f"actor_rollout_ref.model.path={tiny_folder}", "--dry-run"]
     assert main([*arguments, f"method={folder}/mine.py:{name}"]) == 2

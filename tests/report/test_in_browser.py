@@ -1,52 +1,23 @@
 import math
+import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from selenium.webdriver.support.wait import WebDriverWait
 
+from golf.core.types import Verdict
 from golf.method.records import Scaffold
 from golf.report import page as report_page
 from golf.run.folder import RunFolder
-from tests.report.browser import CHROMIUM, DRIVER, start_browser
+from tests.report.browser import CHROMIUM, DRIVER, Page, start_browser
 from tests.report.synthetic import group, learning, played, refined, write_run
 
 pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="chromium and chromedriver are not on PATH")
 
 
 DOWN, RIGHT = "\ue015", "\ue014"  # WebDriver's arrow keys
-
-
-class Page:
-    def __init__(self, browser):
-        self.browser = browser
-
-    def all(self, selector):
-        return self.browser.find_elements("css selector", selector)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map((element) => element.textContent)"
-        return self.browser.execute_script(script, selector)
-
-    def choose(self, select, value):
-        self.all(f'{select} option[value="{value}"]')[0].click()
-
-    def values(self, *selectors):
-        return [self.all(selector)[0].get_property("value") for selector in selectors]
-
-    def press(self, key):
-        self.browser.switch_to.active_element.send_keys(key)
-
-    def open(self, url):
-        self.browser.get("about:blank")
-        self.browser.get(url)
-
-    @property
-    def scrolled(self):
-        return self.browser.execute_script("return scrollY")
-
-    @property
-    def question(self):
-        return "".join(self.texts(".problem .text"))
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +56,14 @@ def test_the_first_and_latest_replies_stand_side_by_side_as_text(show, tmp_path)
     for step, reply in [(0, "<b>before</b>"), (1, "between"), (10, "after")]:
         record = {"origin": "row 1", "prompt": "hi", "logged": "sent", "feedback": "No.", "reply": reply, "score": None}
         RunFolder(run).add_replies(step, [record])
-    assert show(run).texts("#replies td") == ["hi", "sent", "No.", "<b>before</b>", "after"]
+    page = show(run)
+    assert page.texts("#replies td") == ["hi", "sent", "No.", "<b>before</b>", "after"]
+    page.all("#replies summary")[0].click()
+    page.browser.refresh()
+    page.all("[name=text]")[0].send_keys("BEFORE")
+    assert page.texts("#replies details[open] mark") == ["before"]
+    page.press("?")
+    assert page.texts("#replies td") == []
 
 
 def test_runs_are_overlaid_on_any_axis(show, tmp_path):
@@ -113,10 +91,10 @@ def test_a_click_on_a_curve_opens_that_steps_groups(show, tmp_path):
 def test_a_rescued_group_stands_side_by_side(show, tmp_path):
     page = show(write_run(tmp_path / "run", [[group([1, 1]), group([0, 0], [0, 1])]]))
     page.choose("[name=kind]", "rescued")
-    attempts, prompt, refinements, scaffold = page.texts(".column")
+    attempts, prompt, refinements, scaffold, _rows = page.texts(".column")
     assert "It is 42." in attempts and "Here is feedback" in prompt and "1 of 2 passed" in refinements
     assert "refinement #2 replaces attempt #2" in scaffold
-    assert len({column.rect["y"] for column in page.all(".column")}) == 1
+    assert len({column.rect["y"] for column in page.all(".column")[:4]}) == 1
 
 
 def test_a_teachers_answer_is_shown_in_its_reserved_slot(show, tmp_path):
@@ -125,8 +103,8 @@ def test_a_teachers_answer_is_shown_in_its_reserved_slot(show, tmp_path):
         played([1], "six sevens"),
         {2: Scaffold(0, "six sevens", [1], 1.0, (), "teacher")},
     )
-    _attempts, targets, scaffold = show(write_run(tmp_path / "run", [[taught]])).texts(".column")
-    assert "six sevens" in targets and "teacher #1 takes a reserved slot" in scaffold
+    _attempts, targets, scaffold, _rows = show(write_run(tmp_path / "run", [[taught]])).texts(".column")
+    assert "six sevens" in targets and "a teacher's answer takes a reserved slot" in scaffold
 
 
 def test_filters_combine_and_tool_turns_are_shown(show, tmp_path):
@@ -165,7 +143,7 @@ def test_runs_that_have_next_to_nothing_still_open(show, tmp_path):
 def test_the_page_says_what_it_sampled_and_lists_more_on_request(show, tmp_path, monkeypatch):
     monkeypatch.setattr(report_page, "ROOM_FOR_GROUPS", 250_000)
     page = show(write_run(tmp_path / "run", learning(50, 10, n=2)))
-    assert "of the 400 groups in 40 evenly spread steps, out of 50 steps" in page.texts("#sampled")[0]
+    assert "of about 500 groups, from 40 evenly spread steps of 50" in page.texts("#sampled")[0]
     page.all("#group-list button:last-child")[0].click()
     assert page.texts("#matches") == [f"{len(page.all('#group-list .excerpt'))} groups"]
 
@@ -198,6 +176,11 @@ def test_a_link_opens_its_group_and_never_another(two_runs):
         page.open(f"{link.partition('#')[0]}#{fragment}")
         assert page.texts("#group") == ["The linked group is not in this report."]
         assert page.values("#axis", "[name=run]") == ["step", "one"]
+        assert ("no run named gone" in page.texts("#sampled")[0]) == ("gone" in fragment)
+    page.browser.execute_script("scrollTo(0, 0)")
+    page.browser.get(link)  # in the open tab
+    WebDriverWait(page.browser, 10, 0.05).until(lambda _: page.scrolled)
+    assert page.texts(".problem .run-name") == ["two & #2"]
 
 
 def test_filters_match_the_curves_and_stay_when_the_run_changes(two_runs):
@@ -217,6 +200,66 @@ def test_the_arrow_keys_work_after_a_click_on_a_point(two_runs):
         two_runs.press(key)
         seen.append(two_runs.question)
     assert seen == ["one 4 0", "one 4 1", "one 5 0"]
+
+
+def test_the_arrow_keys_work_after_a_click_on_a_group_and_after_a_reload(two_runs):
+    two_runs.all("#group-list button")[2].click()
+    two_runs.press(DOWN)
+    two_runs.browser.refresh()
+    two_runs.press(DOWN)
+    assert two_runs.question == "one 3 0"
+
+
+def test_a_click_on_a_curve_clears_a_filter_that_would_leave_nothing(show, tmp_path):
+    page = show(write_run(tmp_path / "run", [[group([0, 0], [0, 1])], *[[group([1, 1])]] * 7]))
+    page.choose("[name=kind]", "rescued")
+    page.all("#main-charts svg")[0].click()
+    assert page.texts("#matches") == ["1 group"]
+
+
+def test_the_commonest_critiques_show_which_faults_were_learnt_away(show, tmp_path):
+    def criticised(*critiques):
+        made = group([0] * len(critiques))
+        made.attempts = replace(made.attempts, grades=[Verdict(0, False, text) for text in critiques])
+        return [made]
+
+    steps = [criticised(f"Line {step}: `x{step}` is unknown.", "Too long." if step < 2 else "") for step in range(4)]
+    page = show(write_run(tmp_path / "run", steps))
+    assert page.texts("#critiques td") == [
+        *("Line …: … is unknown.", "remains", "50%", "50%", "50%", "50%"),
+        *("Too long.", "gone", "50%", "50%", "0%", "0%"),
+    ]
+    page.all("#critiques button")[1].click()
+    assert page.texts("#matches") == ["2 groups"]
+
+
+@pytest.mark.parametrize("width", [1024, 1280])
+def test_no_heading_and_no_total_is_cut_off(show, browser, tmp_path, width):
+    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    try:
+        show(*(write_run(tmp_path / f"math_{name}_starter_seed0", [[group([0, 0], [0, 1])]]) for name in ("a", "b")))
+        boxes = "[...document.querySelectorAll('header .scroll, figcaption, h3')]"
+        assert browser.execute_script(f"return {boxes}.filter((one) => one.scrollWidth > one.clientWidth)") == []
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_a_tap_reads_a_curve_s_value(show, browser, tmp_path):
+    page = show(write_run(tmp_path / "run", learning(8, 3)))
+    box = page.all("#main-charts svg")[0].rect
+    for kind, points in [("touchStart", [{"x": box["x"] + 200, "y": box["y"] + 50}]), ("touchEnd", [])]:
+        browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    tip = WebDriverWait(browser, 10, 0.05).until(lambda _: page.all(".tip.tappable"))[0]
+    assert "step" in tip.text and not page.scrolled
+
+
+def test_a_log_that_the_release_trained_on_shows_nothing_as_passed(show, tmp_path):
+    run = shutil.copytree(Path(__file__).parents[1] / "promises/format_1/stored_feedback/logged", tmp_path / "run")
+    (run / "config.yaml").write_text((run / "config.yaml").read_text().replace("@FOLDER@", str(tmp_path)))
+    page = show(run)
+    assert page.texts(".column .badge")[:2] == ["disliked", "not checked"]
+    assert not re.search("passed|Rescued|All-fail|Reward|Entropy", page.all("body")[0].text)
 
 
 def test_hovering_gives_the_mean_the_raw_value_and_the_axis_figure(show, tmp_path):

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from golf.cli import main
 from golf.core.types import StopReason
 from golf.report.diagnosis import diagnose
-from golf.report.groups import MAX_STEPS, select_groups
+from golf.report.groups import FEWEST_STEPS, select_groups
 from golf.report.page import write_report
 from golf.report.runs import read_runs
+from golf.run.folder import RunFolder
 from tests.report.synthetic import group, learning, refined, write_run
 
 HEALTHY = [group([1, 0], [1, 0]), group([0, 0], [0, 1])]
@@ -76,6 +77,7 @@ def test_trouble_is_named(tmp_path, groups, metrics, titles):
         ("golf/val_reward", [0.40, 0.36, 0.41], []),
         ("golf/attempt_reward", [0.5, 0.4] * 6, ["No better than at the start"]),
         ("golf/attempt_reward", [0.5, 0.4], []),
+        ("golf/val_general", [0.6, 0.1], ["General knowledge has faded"]),
         ("val/loss", [2.0, 1.9, 2.1], ["No better than at the start"]),
         ("val/loss", [2.0, 1.0, 1.5], ["Validation loss has risen"]),
         ("val/loss", [2.0, 1.0, 1.1], []),
@@ -152,14 +154,32 @@ def test_any_value_in_any_field_gives_a_page_of_strict_json(one_step, data):
     assert len(report["runs"][0]["groups"]) + report["runs"][0]["damaged"] == 1
 
 
-def test_a_long_run_is_sampled_evenly_and_rare_groups_are_kept(tmp_path):
-    steps = [[*(group([1, 0]) for _ in range(20)), group([0, 0], [0, 1]), group([1, None])]] * 60
-    selection = select_groups(write_run(tmp_path / "run", steps), room=200_000)
+@pytest.mark.parametrize(("usual", "count"), [(20, 60), (1, 600)])
+def test_a_long_run_is_sampled_evenly_fills_its_room_and_keeps_rare_groups(tmp_path, usual, count):
+    steps = [[*(group([1, 0]) for _ in range(usual)), group([0, 0], [0, 1]), group([1, None])]] * count
+    selection = select_groups(*read_runs([write_run(tmp_path / "run", steps)]), room=300_000)
     shown = sorted({each["step"] for each in selection.groups})
-    assert (len(shown), shown[0], shown[-1]) == (MAX_STEPS, 1, 60)
-    assert 190_000 < sum(len(json.dumps(each)) for each in selection.groups) <= 200_000
-    assert sum(each["outcome"] == "rescued" for each in selection.groups) == MAX_STEPS
-    assert sum("ungraded" in each["flags"] for each in selection.groups) == MAX_STEPS
+    assert (shown[0], shown[-1]) == (1, count) and len(shown) >= FEWEST_STEPS
+    assert 280_000 < sum(len(json.dumps(each)) for each in selection.groups) <= 300_000
+    assert sum(each["outcome"] == "rescued" for each in selection.groups) >= FEWEST_STEPS
+    assert sum("ungraded" in each["flags"] for each in selection.groups) >= FEWEST_STEPS
+
+
+def test_the_summary_pairs_the_validation_problems_and_adds_up_the_cost(tmp_path):
+    metrics = {"golf/val_reward": 0.75, "timing_s/step": 40, "golf/endpoint_calls": 3}
+    path = write_run(tmp_path / "run", [HEALTHY] * 2, metrics | {"golf/signal": 4, "golf/signal_from_feedback": 1})
+    for step, solved in [(0, 25), (2, 75)]:
+        RunFolder(path).add_replies(step, ({"origin": str(at), "mean_score": int(at < solved)} for at in range(100)))
+    assert report_of(path)["runs"][0]["summary"] == {
+        "score": "validation reward 0.25 → 0.75; the change is +0.39 to +0.59, at 95%",
+        "cost": "16 rollouts, 32 generated tokens, 0:01:20 in 2 steps, 6 paid calls",
+        "signal": "25% came from feedback",
+    }
+
+
+def test_a_finding_names_its_cause(tmp_path):
+    (run,) = read_runs([write_run(tmp_path / "run", [[group([0, 0], [0, 0])]])])
+    assert diagnose(run)[-1].evidence.endswith("No refinement passed.")
 
 
 def test_a_short_run_is_whole_and_a_long_text_keeps_both_ends(tmp_path):

@@ -7,6 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from golf.cli import main
+from tests.report.browser import opened
 from tests.sft.support import plan_of, rows_of
 from tests.support.runs import golf, read_lines, write_lines
 
@@ -79,3 +80,10 @@ def test_a_lora_run_writes_a_model_with_the_adapter_merged(arguments, tmp_path):
 def test_golf_merge_reads_the_checkpoints(finished, tmp_path):
     assert main(["merge", str(finished[1]), "3", f"--output-dir={tmp_path}"]) == 0
     assert AutoModelForCausalLM.from_pretrained(tmp_path / "global_step_3").dtype == torch.float32
+
+
+def test_the_report_shows_demonstrations_and_no_verdicts(finished):
+    with opened(finished[1]) as page:
+        assert page.texts("#summaries dd")[0].startswith("validation loss")
+        assert "accepted by the data" in page.texts(".row")[0]
+        assert "passed" not in page.all("body")[0].text

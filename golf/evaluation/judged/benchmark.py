@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from golf.core.estimates import mean
 from golf.core.seeds import derive_seed
 from golf.core.types import Message
-from golf.evaluation.estimates import mean
 from golf.judging.judge import Question
 
 _RESAMPLES = 1000

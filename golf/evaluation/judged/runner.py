@@ -14,9 +14,9 @@ from typing import Any
 from golf.core.concurrency import work_through
 from golf.core.durable import replace_text
 from golf.core.errors import GraderDown, RunFailed, UserError
+from golf.core.estimates import mean
 from golf.core.seeds import derive_seed
 from golf.core.types import Message, Sample, Sampler, Sampling
-from golf.evaluation.estimates import mean
 from golf.evaluation.judged import PROTOCOLS
 from golf.evaluation.judged.benchmark import Benchmark, Item, JudgedItem
 from golf.evaluation.judged.files import Checkout

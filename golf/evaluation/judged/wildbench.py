@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from golf.core.estimates import mean
 from golf.core.types import DataRow
 from golf.data.reading import read_rows
-from golf.evaluation.estimates import mean
 from golf.evaluation.judged import asking
 from golf.evaluation.judged.benchmark import Benchmark, Item, JudgedItem, bootstrap_mean, means_by_name
 from golf.evaluation.judged.files import Checkout, published_layout, text_at

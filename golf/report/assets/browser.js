@@ -7,8 +7,12 @@ const KINDS = {
   mixed: "Some passed",
   solved: "All passed",
   "no-verdict": "No verdict",
-  scaffold: "Has a scaffold",
-  rejected: "Rejected refinement",
+  liked: "Liked",
+  disliked: "Disliked",
+  improved: "Disliked, with a better reply",
+  scaffold: "Has a target",
+  repaired: "Has repairs",
+  rejected: "Passed, but no target",
   "cut-off": "Cut-off answer",
   ungraded: "Grader failure",
   turns: "Several turns",
@@ -25,7 +29,7 @@ const searchable = new WeakMap();
 
 function textOf(group) {
   if (!searchable.has(group)) {
-    const samples = [...group.attempts, ...group.refinements, ...group.targets];
+    const samples = [...group.attempts, ...group.refinements, ...group.repairs, ...group.targets];
     const messages = [...group.prompt, ...group.refinement_prompt, ...samples.flatMap((sample) => sample.messages)];
     const parts = [...samples, ...messages, ...group.scaffolds];
     const texts = parts.flatMap((part) => [part.text, part.critique, part.calls]);
@@ -36,7 +40,7 @@ function textOf(group) {
 
 /** Marks what the search found, and scrolls each box to its first mark. The page itself stays where it is. */
 function highlight(view, pattern) {
-  for (const block of view.querySelectorAll(".text, .origin")) {
+  for (const block of view.querySelectorAll(".text:not(:has(.piece)), .piece, .origin")) {
     fill(block, block.textContent.split(pattern).map((piece, index) => (index % 2 ? html("mark", {}, piece) : piece)));
   }
   for (const box of [...view.querySelectorAll(".problem, .cards, .answer, .critique")].reverse()) {
@@ -57,7 +61,7 @@ function listEntry(group) {
     "button",
     { type: "button", value: idOf(group) },
     badge(...OUTCOMES[group.outcome]),
-    quiet(` step ${group.step} · ${passed}/${group.attempts.length}`),
+    quiet(` step ${group.step}${group.attempts[0]?.label ? "" : ` · ${passed}/${group.attempts.length}`}`),
     html("span", { class: "excerpt" }, asked.slice(0, 120)),
   );
 }
@@ -68,10 +72,11 @@ function whatWasSampled(run) {
   if (run.groups.length === run.groups_read && run.steps_read === run.recorded_steps) {
     return `Every group is here: ${whole(run.groups.length)}, from ${counted(run.steps_read, "step")}.${damaged}`;
   }
+  const all = whole(Math.round((run.groups_read * run.recorded_steps) / run.steps_read));
   return (
-    `A sample: ${whole(run.groups.length)} of the ${whole(run.groups_read)} groups in ${run.steps_read} evenly spread ` +
-    `steps, out of ${counted(run.recorded_steps, "step")}. It takes each outcome in turn, so rare ones are ` +
-    `over-represented. The curves cover every group, and the run's groups folder holds them all.${damaged}`
+    `A sample: ${whole(run.groups.length)} of ${run.steps_read < run.recorded_steps ? "about " : ""}${all} groups, from ` +
+    `${whole(run.steps_read)} evenly spread steps of ${whole(run.recorded_steps)}. It takes each outcome in turn, so rare ` +
+    `ones are over-represented. The curves cover every group, and the run's groups folder holds them all.${damaged}`
   );
 }
 
@@ -81,7 +86,7 @@ function showFilters(filters, run, state) {
   const menus = {
     step: [distinct(run, "step").map(String), (step) => `Step ${step}`],
     source: [distinct(run, "source"), (source) => source],
-    kind: [Object.keys(KINDS), (kind) => `${KINDS[kind] ?? kind} (${count(kind)})`],
+    kind: [Object.keys(KINDS).filter(count), (kind) => `${KINDS[kind] ?? kind} (${count(kind)})`],
   };
   for (const [name, [values, label]] of Object.entries(menus)) {
     const value = state.get(name) ?? "";
@@ -105,6 +110,15 @@ function matching(run, state) {
   );
 }
 
+const focusList = () => (byId("group-list").querySelector("[aria-current]") ?? byId("group-list")).focus({ preventScroll: true });
+
+/** Goes to the groups under these filters and no others, which could leave the list empty. */
+function showGroups(filters) {
+  choose({ ...Object.fromEntries([...FILTERS, "group"].map((name) => [name, ""])), ...filters });
+  byId("groups").scrollIntoView();
+  focusList();
+}
+
 /** Returns a function that shows a run's groups at the step nearest to a given one. */
 function startBrowser(runs) {
   const [form, list] = [byId("filters"), byId("group-list")];
@@ -122,7 +136,9 @@ function startBrowser(runs) {
     run = runs.find(({ name }) => name === state.get("run")) ?? runs[0];
     matches = matching(run, state);
     showFilters(filters, run, state);
-    fill(byId("sampled"), whatWasSampled(run));
+    const isGone = state.has("run") && state.get("run") !== run.name;
+    const gone = isGone && html("b", {}, `This report has no run named ${state.get("run")}, so here is ${run.name}. `);
+    fill(byId("sampled"), gone, whatWasSampled(run));
     fill(byId("matches"), counted(matches.length, "group"));
     fill(list).style = colourOf(run);
     listUpTo(PAGE);
@@ -138,16 +154,15 @@ function startBrowser(runs) {
     listUpTo(PAGE * (1 + Math.floor(current / PAGE)));
     list.children[current].setAttribute("aria-current", "true");
     reveal(list, list.children[current]);
-    fill(byId("group"), groupView(group, linkTo({ run: run.name, group: idOf(group) })));
+    fill(byId("group"), groupView(group, runs.length > 1 && run, linkTo({ run: run.name, group: idOf(group) })));
     if (state.get("text")) highlight(byId("group"), patternOf(state.get("text")));
   }
-
-  const focusList = () => (list.querySelector("[aria-current]") ?? list).focus({ preventScroll: true });
 
   list.onclick = (event) => {
     const button = event.target.closest("button");
     if (button?.value) choose({ run: run.name, group: button.value });
     else if (button) listUpTo(list.children.length - 1 + PAGE);
+    focusList(); // the list may have been rebuilt
   };
   list.onkeydown = (event) => {
     if (event.altKey || event.metaKey) return; // with an arrow, these are Back and Forward
@@ -172,12 +187,12 @@ function startBrowser(runs) {
   // After a reload or Back, the browser restores the position itself.
   const followedLink = performance.getEntriesByType("navigation")[0]?.type === "navigate" && chosen().has("group");
   if (followedLink) addEventListener("load", () => byId("groups").scrollIntoView());
+  if (chosen().has("group")) focusList();
+  addEventListener("hashchange", () => chosen().has("group") && (byId("groups").scrollIntoView(), focusList()));
 
   return (point) => {
     if (!point.run.groups.length) return;
     const step = nearest(distinct(point.run, "step"), (other) => Math.abs(other - point.step));
-    choose({ run: point.run.name, step, group: "" });
-    byId("groups").scrollIntoView();
-    focusList();
+    showGroups({ run: point.run.name, step });
   };
 }

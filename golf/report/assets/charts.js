@@ -88,15 +88,21 @@ function drawChart(figure, chart, view) {
   function showTip(shown) {
     for (const element of [tip, cursor]) element.toggleAttribute("hidden", !shown);
   }
-  plot.onpointermove = (event) => {
+  plot.onpointermove = plot.onpointerdown = (event) => {
     const { hits, closest } = pointedAt(event);
     fill(tip, hits.map((hit) => tipLine(hit, label, view.axis)));
     tip.style = x(closest.x) < width / 2 ? "right: 12px" : `left: ${left + 16}px`;
     build(cursor, { x1: x(closest.x), x2: x(closest.x) }, []);
     showTip(true);
   };
-  plot.onpointerleave = () => showTip(false);
-  plot.onclick = (event) => view.onPick(pointedAt(event).closest);
+  // A finger cannot hover, so a tap reads the value, and a tap on that value goes to its groups.
+  plot.onpointerleave = (event) => event.pointerType !== "touch" && showTip(false);
+  plot.onclick = (event) => {
+    const { closest } = pointedAt(event);
+    tip.classList.toggle("tappable", event.pointerType === "touch");
+    tip.onclick = () => view.onPick(closest);
+    if (event.pointerType !== "touch") view.onPick(closest);
+  };
 }
 
 function startCharts(runs, charts, onPick) {

@@ -1,26 +1,27 @@
-// The table of runs and the findings; then the rest of the page starts.
+// The summaries, the table of runs and the findings; then the rest of the page starts.
 
-function showRuns(runs, charts) {
+const MOST_SUMMARIES = 3; // beyond that, the table says enough
+
+function showRuns(runs) {
+  const valuesOf = (name) => new Set(runs.map((run) => run.settings[name] ?? "–"));
   const settings = [...new Set(runs.flatMap((run) => Object.keys(run.settings)))];
-  const headings = { "Validation reward": "Validation", "Supervised validation loss": "Validation loss" };
-  const validations = charts.filter((chart) => chart.title in headings);
-
-  function firstAndLast(chart, run) {
-    const values = chart.series[run.index].filter((value) => value !== null);
-    return values.length > 1 ? `${short(values[0])} → ${short(values.at(-1))}` : short(values[0] ?? null);
-  }
+  const [shared, differing] = [true, false].map((same) => settings.filter((name) => (valuesOf(name).size === 1) === same));
   const columns = [
     ["Run", runName],
-    ...validations.map((chart) => [headings[chart.title], (run) => firstAndLast(chart, run)]),
-    ...settings.map((name) => [name, (run) => run.settings[name] ?? "–"]),
-    ["Steps", (run) => whole(run.axes.step.at(-1) ?? 0)],
-    ["Rollouts", (run) => whole(run.axes.rollouts.at(-1) ?? 0)],
+    ["Validation", (run) => run.score || "–"],
+    ["Change, at 95%", (run) => run.change || "–"],
+    ...Object.keys(runs[0].totals).map((name) => [name, (run) => run.totals[name]]),
+    ...differing.map((name) => [name, (run) => run.settings[name] ?? "–"]),
   ];
   fill(
     byId("runs"),
     html("tr", {}, columns.map(([title]) => html("th", {}, title))),
     runs.map((run) => html("tr", {}, columns.map(([, cell]) => html("td", {}, cell(run))))),
-  );
+  ).parentElement.hidden = runs.length < 2;
+  const lines = (run) => Object.entries(run.summary).map(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]);
+  const card = (run) => html("div", { class: "card" }, runName(run), html("dl", {}, lines(run)));
+  fill(byId("summaries"), runs.length <= MOST_SUMMARIES && runs.map(card));
+  fill(byId("settings"), shared.map((name) => `${name}: ${runs[0].settings[name]}`).join(" · "));
 }
 
 function showFindings(runs) {
@@ -41,7 +42,8 @@ function showFindings(runs) {
 const report = JSON.parse(byId("data").textContent);
 report.runs.forEach((run, index) => (run.index = index));
 document.title = `${report.runs.map((run) => run.name).join(", ")} · GOLF report`;
-showRuns(report.runs, report.charts);
+showRuns(report.runs);
 showFindings(report.runs);
-showReplies(report.runs);
+startReplies(report.runs);
+showCritiques(report.runs);
 startCharts(report.runs, report.charts, startBrowser(report.runs));

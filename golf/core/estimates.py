@@ -42,3 +42,9 @@ def difference_interval(differences: Sequence[float]) -> list[float]:
     padded = [*differences, 1.0, -1.0]
     centre, half = fmean(padded), _Z * pstdev(padded) / math.sqrt(len(padded))
     return [max(-1.0, centre - half), min(1.0, centre + half)]
+
+
+def change_interval(changes: Sequence[float]) -> list[float]:
+    """As `difference_interval`, for scores of any size."""
+    unit = max([1.0, *map(abs, changes)])
+    return [unit * end for end in difference_interval([change / unit for change in changes])]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from golf.evaluation.estimates import difference_interval, pass_at_each_k, share_interval
+from golf.core.estimates import difference_interval, pass_at_each_k, share_interval
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=9))
