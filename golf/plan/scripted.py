@@ -79,6 +79,7 @@ class ScriptedTasks(TaskSet):
         pass
 
     has_environments = reads_a_log = False
+    built_environments = ()
 
     def problem(self, row: DataRow) -> Problem:
         return ScriptedTask().problem(row)
