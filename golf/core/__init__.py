@@ -1,3 +1,3 @@
 """Types, errors, seeds, the chat format and durable files. It imports no other package of ours."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

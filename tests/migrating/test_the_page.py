@@ -78,7 +78,7 @@ def test_prompts_from_columns(page):
 
 def test_trl_s_config_as_far_as_the_start_of_ray(page, monkeypatch, capfd):
     plans = []
-    monkeypatch.setattr("golf.engine.launch.train", lambda plan, _: plans.append(plan))
+    monkeypatch.setattr("golf.engine.launch.train", lambda plan, *_: plans.append(plan))
     monkeypatch.setattr(TrainingProcess, "run_in_child", TrainingProcess.run)
     monkeypatch.setattr("datasets.load_dataset", lambda _, data_files, split: read_lines(data_files))  # it calls out
     exec(*page.blocks("GRPOConfig", "python"), {})

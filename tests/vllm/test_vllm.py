@@ -1,4 +1,4 @@
-"""Opt-in tests with the real vLLM and no GPU. docs/scaling.md says how to set them up."""
+"""Opt-in tests with the real vLLM and no GPU. docs/architecture.md says how to set them up."""
 
 import hashlib
 import json

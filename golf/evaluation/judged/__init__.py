@@ -1,4 +1,9 @@
-"""Benchmarks that a language model judges. `runner.evaluate` runs one; docs/evaluation.md describes them."""
+"""Benchmarks that a language model judges. `runner.evaluate` runs one; docs/evaluation.md describes them.
+
+Their rules were read in their authors' code. Not checked at the source are the data files but Arena-Hard v1's, the
+official prompt files, the order of AlpacaEval's df_gamed.csv, Arena-Hard v2's judge_utils.py, Creative Writing's
+averaging, WildBench's references and pairwise labels, and MT-Bench's token limit.
+"""
 
 #: Each one's module and class. They are named, so that listing them imports nothing.
 BENCHMARKS = {

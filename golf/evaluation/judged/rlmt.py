@@ -1,7 +1,13 @@
 """The benchmarks as the harness of RLMT (Bhaskar et al. 2025) scores them, which GOLF's paper used.
 
 The rules are those of eval/reason_benchmarks/ in princeton-pli/RLMT; the judge's prompts are not. The harness scores
-a failed judgment, so `score` does too, and `score_of_judged` leaves those prompts out.
+a failed judgment, so `score` does too, and `score_of_judged` leaves those prompts out. Expect figures near the paper's,
+and not equal to them: the data are the authors' files, and a single game's side comes from the prompt's id.
+
+WildBench: one game against gpt-4, from 100 to -100, on 2,000 words of each text. A failure is -100. Judge: gpt-4o.
+Arena-Hard v2: two games, over hard and creative prompts together. A failure is a tie. Judge: gpt-4.1-mini.
+AlpacaEval: one game without ties, then a logistic fit on the difference in words. A failure is a loss. Judge: gpt-4o.
+Creative Writing: the rubric score, on 3,200 words of a piece. A failure is left out. Judge: gpt-4.1.
 """
 
 from abc import abstractmethod

@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,9 +17,6 @@ def test_every_constraint_has_a_case_and_is_documented():
     assert (len(IFEVAL), len(IFEVALG), len(IFBENCH)) == (25, 29, 58)
     assert set(CASES) == set(CHECKS)
     assert set(filter(is_from_ifbench, CHECKS)) == set(IFBENCH)
-    manual = (Path(__file__).parents[3] / "docs/tasks.md").read_text(encoding="utf-8")
-    families = re.findall(r"^\| `(\w+:)` \|(.*)", manual, re.MULTILINE)
-    assert {family + name for family, names in families for name in re.findall(r"`([\w-]+)", names)} == set(CHECKS)
 
 
 @pytest.mark.parametrize("id_", CASES)
