@@ -1,7 +1,7 @@
 """Times one training step of the real trainer on a CPU, against TRL's and against the machine's limits.
 
 Each run is a fresh process that takes a warm-up step first. Where the CPU has bfloat16 units, everything also runs in
-bfloat16, and the ratios compare each side's fastest. Needs the `benchmark` extra.
+bfloat16, and the ratios compare each side's fastest. Needs the `benchmark` extra. With --gpu, see step_gpu.py.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
+import step_gpu
 import yaml
 from measuring import run_measured
 from step_limits import least_seconds, machine_limits
@@ -42,6 +43,7 @@ OURS = {
 }
 # One generation batch for the whole step, and no pass that the gradient does not need.
 TRL = {
+    "use_cpu": True,
     "num_generations": GROUP,
     "max_completion_length": NEW_TOKENS,
     "generation_batch_size": GROUP * len(QUESTIONS),
@@ -128,17 +130,23 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="of each contender, interleaved")
     parser.add_argument("--steps", type=int, default=1, help="timed steps in each run")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=["golf", "grpo", "trl"])
+    parser.add_argument("--only", nargs="+", choices=[*CONTENDERS, "verl"], help="by default, all but unoptimised")
+    parser.add_argument("--gpu", action="store_true", help="on one card, against stock verl too")
     parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, help="by default, those that the CPU is fast in")
     parser.add_argument("--trl", type=json.loads, default={}, metavar="JSON", help="changes to TRL's settings")
+    parser.add_argument("--verl", type=json.loads, default={}, metavar="JSON", help="changes to stock verl's settings")
     parser.add_argument("--json", action="store_true", help="end with a line of JSON")
     args = parser.parse_args()
+    if (absent := "unoptimised" if args.gpu else "verl") in (args.only or ()):
+        parser.error(f"{absent} runs only {'without' if args.gpu else 'with'} --gpu")
+    if args.gpu:
+        return step_gpu.compare(args)
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
     os.environ.setdefault("GLIBC_TUNABLES", REUSE_MEMORY)  # our workers take these, and they speed TRL up too
 
     settings = {
         (name, precision): CONTENDERS[name][1] | {"precision": precision} | (args.trl if name == "trl" else {})
-        for name in args.only
+        for name in args.only or ["golf", "grpo", "trl"]
         for precision in args.precisions or (PRECISIONS if has_bfloat16_units() else ["float32"])
         if name == "trl" or precision != "bfloat16"
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 from datasets import Dataset
-from step_workload import reward
+from step_workload import compute_score, reward
 from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
@@ -28,16 +28,19 @@ class StepTimer(TrainerCallback):
             file.write(json.dumps(line | {"ended": time.time()}) + "\n")
 
 
-def rewards(completion_ids: list[list[int]], passes: list[int], number: list[int], **_: object) -> list[float]:
+def rewards(completion_ids: list[list[int]], **columns: list) -> list[float]:
     _lengths.extend(map(len, completion_ids))
-    return [reward(None, "", {"passes": count, "number": n})[0] for count, n in zip(passes, number, strict=True)]
+    if "passes" in columns:
+        rows = zip(columns["passes"], columns["number"], strict=True)
+        return [reward(None, "", {"passes": count, "number": number})[0] for count, number in rows]
+    answers = zip(columns["completions"], columns["reward_model"], strict=True)
+    return [compute_score("step", answer[0]["content"], truth["ground_truth"]) for answer, truth in answers]
 
 
 def main(model: str, data: str, folder: str, given: str) -> None:
     settings = json.loads(given)
     precision = settings.pop("precision")
     rows = [json.loads(line) for line in Path(data).read_text().splitlines()]
-    conversations = [row | {"prompt": [{"role": "user", "content": row["prompt"]}]} for row in rows]
     config = GRPOConfig(
         output_dir=folder,
         model_init_kwargs={"dtype": torch.bfloat16 if precision == "bfloat16" else torch.float32},
@@ -45,13 +48,12 @@ def main(model: str, data: str, folder: str, given: str) -> None:
         gradient_accumulation_steps=settings["generation_batch_size"] // settings["per_device_train_batch_size"],
         num_train_epochs=1,
         shuffle_dataset=False,
-        use_cpu=True,
         save_strategy="no",
         report_to="none",
         **settings,
     )
     timer = StepTimer(Path(folder) / "metrics.jsonl")
-    GRPOTrainer(model, rewards, config, Dataset.from_list(conversations), callbacks=[timer]).train()
+    GRPOTrainer(model, rewards, config, Dataset.from_list(rows), callbacks=[timer]).train()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The prompts and the reward of benchmarks/step.py. The reward ignores the text, so all get the same mix."""
 
+import zlib
 from collections import Counter
 
 GROUP = 8
@@ -22,7 +23,10 @@ def rows(passes: tuple[int, ...], steps: int) -> list[dict[str, object]]:
     """A warm-up step on short prompts, then `steps` steps in which `passes` of each group's attempts pass."""
     warm_up = [("Count to thirty.", GROUP - 1)] * len(QUESTIONS)
     questions = warm_up + list(zip(QUESTIONS, passes, strict=True)) * steps
-    return [{"prompt": question, "passes": count, "number": n} for n, (question, count) in enumerate(questions)]
+    return [
+        {"prompt": [{"role": "user", "content": question}], "passes": count, "number": number}
+        for number, (question, count) in enumerate(questions)
+    ]
 
 
 def reward(prompt: object, response: str, row: dict[str, int]) -> tuple[float, str]:
@@ -36,3 +40,9 @@ def reward(prompt: object, response: str, row: dict[str, int]) -> tuple[float, s
     if index < (GROUP // 2 if round_number else row["passes"]):
         return 1.0, "Correct."
     return index % 2 / 10, "That is wrong. The correct answer is 72."
+
+
+def compute_score(data_source: str, solution_str: str, ground_truth: str, extra_info: object = None) -> float:
+    """The reward on a GPU. It keeps no count, since verl grades in several processes."""
+    bits = zlib.crc32(solution_str.encode())
+    return 1.0 if ground_truth == "half" and bits % 2 else bits // 2 % 2 / 10

@@ -7,17 +7,16 @@ from golf.compute.losses import LossInputs, register_loss
 if TYPE_CHECKING:
     from torch import Tensor
 
-_SATURATION = 0.5  # a nat; at 4 nats below the first model, a disliked reply is pushed with a quarter of the force
-
 
 @register_loss("against")
 def against(rows: LossInputs) -> "Tensor":
-    """Lowers a reply against the first model, as KTO does, and ever less: the loss is bounded below by 0."""
-    from torch.nn.functional import softplus
+    """Lowers the chance of a reply's tokens, and ever less as the reply falls below the first model's chance of it.
 
-    gain = ((rows.log_probs - rows.contexts["first"]) * rows.mask).sum(-1, keepdim=True)
-    length = rows.mask.sum(-1, keepdim=True).clamp(min=1)
-    return (2 / _SATURATION * softplus(_SATURATION * gain) / length).expand_as(rows.mask)
+    It takes the chance and not its logarithm, as KTO would. Pushing on a token that is unlikely already only feeds the
+    likeliest one, which may be wrong too. The fading is TOPR's (arXiv 2503.14286). The loss lies between 0 and 1.
+    """
+    gain = ((rows.log_probs.detach() - rows.contexts["first"]) * rows.mask).sum(-1, keepdim=True)
+    return rows.log_probs.exp() * gain.clamp(max=0).exp()
 
 
 @register_loss("hold")

@@ -1,84 +1,129 @@
-"""Gives a batched reward function its prompts and completions as text or as messages.
+"""Gives a batched reward function its prompts and completions as text or as messages, whichever it reads.
 
-As in TRL, they are text where the row's prompt is text. Functions that were written for `verifiers` read messages from
-the same rows, and many catch their own errors. So each form also allows the commonest ways of reading the other.
+TRL passes text where the row's prompt is text. Functions that were written for GOLF or `verifiers` read messages from
+the same rows. No signature tells the two apart, and many catch their own errors, so the values themselves notice when
+they are read as the other form. The function is then called again.
 """
 
 import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 from golf.core.types import Message, Problem, Sample
 from golf.tasks.rows import has_text_prompt
 
+_ERROR_ABOUT_FORM = re.compile(r"\b(str|string|list|dict|unpack|_Text|_Conversation)\b")
 _MESSAGES_ANNOTATION = re.compile(r"(?i)dict|mapping|message|completions")
 _TEXT_ANNOTATION = re.compile(r"\[str[\] ]")
 
+Notice = Callable[[], None]
+
 
 class _Text(str):
-    """Text in which `text[0]["content"]` finds the message that it stands for."""
+    """Text that notices being read as a conversation, as in `completion[0]["content"]`."""
 
-    def __new__(cls, text: str, messages: Sequence[Message]) -> "_Text":
+    def __new__(cls, text: str, notice: Notice, is_item: bool = False) -> "_Text":
         made = super().__new__(cls, text)
-        vars(made)["_messages"] = messages
+        vars(made).update(_notice=notice, _is_item=is_item)
         return made
 
-    def __getitem__(self, key: Any) -> Any:
-        messages = vars(self)["_messages"]
-        if isinstance(key, str):
-            return messages[0][key]
-        if isinstance(key, int) and -len(messages) <= key < len(messages):
-            return _Text(str(self)[key:][:1], [messages[key]])
+    def __getitem__(self, key: Any) -> str:
+        if isinstance(key, int):  # even of an empty answer, whose first message is there to be read
+            return _Text(super().__getitem__(key) if self else "", self._notice, True)
+        if self._is_item and isinstance(key, str):
+            self._notice()
         return super().__getitem__(key)
 
-    def __iter__(self) -> Iterator[Any]:
-        """Its first characters stand for the messages, and the others for messages of no role."""
-        messages = [*vars(self)["_messages"], *[{"role": "", "content": ""}] * len(self)]
-        return (_Text(character, [message]) for character, message in zip(str(self), messages, strict=False))
+    def __iter__(self) -> Iterator[str]:
+        return (_Text(character, self._notice, True) for character in super().__iter__())
 
-    def get(self, key: str, default: Any = None) -> Any:
-        return vars(self)["_messages"][0].get(key, default)
+    def __getattr__(self, name: str) -> Any:
+        if name in ("get", "items", "keys", "values") and self._is_item:
+            self._notice()
+        raise AttributeError(f"'str' object has no attribute {name!r}")
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, list):
+            self._notice()
+        return super().__eq__(other)
+
+    __hash__ = str.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
         return str, (str(self),)
 
 
-class _Messages(list[Message]):
-    """Messages that can be searched and compared as their last text, which for a plain list would always be false."""
+class _Conversation(list[Message]):
+    """Messages that notice being searched or compared as text, which would be false every time and raise nothing."""
+
+    def __init__(self, messages: Sequence[Message], notice: Notice) -> None:
+        super().__init__(messages)
+        self._notice = notice
 
     def __contains__(self, item: object) -> bool:
-        return item in self[-1]["content"] if isinstance(item, str) else super().__contains__(item)
+        if isinstance(item, str):
+            self._notice()
+        return super().__contains__(item)
 
     def __eq__(self, other: object) -> bool:
-        return self[-1]["content"] == other if isinstance(other, str) else super().__eq__(other)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self[-1]["content"], name)
+        if isinstance(other, str):
+            self._notice()
+        return super().__eq__(other)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
 
 
-def reads_text(signature: inspect.Signature) -> bool | None:
-    """Returns what the annotation of `completions` asks for, or None if it does not say."""
-    annotation = str(getattr(signature.parameters.get("completions"), "annotation", ""))
-    text, messages = bool(_TEXT_ANNOTATION.search(annotation)), bool(_MESSAGES_ANNOTATION.search(annotation))
-    return None if text == messages else text
+class AnswerForms:
+    """Finds, and remembers, the form that one function reads."""
+
+    def __init__(self, signature: inspect.Signature) -> None:
+        annotation = str(getattr(signature.parameters.get("completions"), "annotation", ""))
+        text, messages = bool(_TEXT_ANNOTATION.search(annotation)), bool(_MESSAGES_ANNOTATION.search(annotation))
+        self._annotated = None if text == messages else text
+        self._settled: dict[bool, bool] = {}  # whether it gets text, by whether it would have at first
+
+    async def call(self, function: Callable[..., Awaitable[Any]], problem: Problem, samples: Sequence[Sample]) -> Any:
+        """Returns what `function(prompts=, completions=)` gives."""
+        if problem.multi_turn or any(sample.messages for sample in samples):
+            return await function(**_arguments(problem, samples, False))
+        as_text = has_text_prompt(problem.row) if self._annotated is None else self._annotated
+        if as_text in self._settled:
+            return await function(**_arguments(problem, samples, self._settled[as_text]))
+
+        async def attempt(as_text: bool) -> tuple[Any, bool]:
+            noticed: list[bool] = []
+            try:
+                result = await function(**_arguments(problem, samples, as_text, lambda: noticed.append(True)))
+            except Exception as error:
+                result = error
+            return result, bool(noticed)
+
+        result, misread = await attempt(as_text)
+        if misread or (isinstance(result, Exception) and _ERROR_ABOUT_FORM.search(str(result))):
+            other, other_misread = await attempt(not as_text)
+            if misread or other_misread:
+                # Only `["content"]` is proof, so a function that does both gets messages.
+                self._settled[as_text] = gets_text = not (misread if as_text else other_misread)
+                result = result if gets_text == as_text else other
+            elif not isinstance(other, Exception):
+                result = other
+        if isinstance(result, Exception):
+            raise result
+        return result
 
 
-def answer_arguments(problem: Problem, samples: Sequence[Sample], as_text: bool | None) -> dict[str, list[Any]]:
-    """Returns `prompts` and `completions`. An episode is always messages."""
-    turns = [list(sample.messages) or [{"role": "assistant", "content": sample.text}] for sample in samples]
-    is_episode = problem.multi_turn or any(sample.messages for sample in samples)
-    prompt: Any
-    if not is_episode and (has_text_prompt(problem.row) if as_text is None else as_text):
-        prompt = _Text(last_request(problem), problem.messages)
-        completions: list[Any] = [_Text(sample.text, own) for sample, own in zip(samples, turns, strict=True)]
+def _arguments(
+    problem: Problem, samples: Sequence[Sample], as_text: bool, notice: Notice | None = None
+) -> dict[str, list[Any]]:
+    values: list[Any]
+    if as_text:
+        values = [last_request(problem), *(str(sample.text) for sample in samples)]
     else:
-        prompt, completions = _Messages(problem.messages), [*map(_Messages, turns)]
+        turns = [list(sample.messages) or [{"role": "assistant", "content": sample.text}] for sample in samples]
+        values = [list(problem.messages), *turns]
+    prompt, *completions = [(_Text if as_text else _Conversation)(one, notice) for one in values] if notice else values
     return {"prompts": [prompt] * len(samples), "completions": completions}
 
 

@@ -19,7 +19,7 @@ from golf.core.privacy import hide_known_secrets, learn_secrets
 from golf.core.types import Grade, NotApplicable, NoVerdict, Problem, Sample, Verdict
 from golf.core.user_code import describe_error
 from golf.data.records import column_name
-from golf.tasks.answer_forms import answer_arguments, last_request, reads_text
+from golf.tasks.answer_forms import AnswerForms, last_request
 from golf.tasks.rows import data_source_of, ground_truth_of
 from golf.tasks.trl_arguments import TRL_ARGUMENTS, trl_arguments
 from golf.tasks.worker_process import resolved
@@ -94,7 +94,7 @@ class Scorer:
         )
         signature = inspect.signature(function)
         self._style = _style(signature, name, from_task)
-        self._parameters, self._reads_text = list(signature.parameters), reads_text(signature)
+        self._parameters, self._forms = list(signature.parameters), AnswerForms(signature)
         given = {*_BATCH_ARGUMENTS, *TRL_ARGUMENTS, *self._kwargs}
         if "solution_strs" in self._parameters:  # written for verl's batch manager
             given |= {f"{name}s" for name in _VERL_ARGUMENTS}
@@ -114,36 +114,41 @@ class Scorer:
 
     def score(self, problem: Problem, samples: Sequence[Sample]) -> list[Score]:
         """Makes one call, so it takes several samples only if the function is batched."""
-        logged: list[dict[str, Any]] = [{} for _ in samples]
+
+        async def blocking(call: Callable[[], Any]) -> Any:
+            return resolved(call())
+
         try:
-            return self._read(resolved(self._call(problem, samples, logged)), logged)
+            self._score(problem, samples, blocking).send(None)  # It awaits nothing, so it needs no event loop.
+        except StopIteration as done:
+            return done.value
         except BaseException as error:  # The function may even call sys.exit.
             return self._failed(error, len(samples))
+        raise AssertionError("a blocking call was suspended")
 
     async def score_async(self, problem: Problem, samples: Sequence[Sample]) -> list[Score]:
-        logged: list[dict[str, Any]] = [{} for _ in samples]
         try:
-            return self._read(await self._call(problem, samples, logged), logged)
+            return await self._score(problem, samples, lambda call: call())
         except (Exception, SystemExit) as error:  # Not CancelledError, which is how a timeout arrives.
             return self._failed(error, len(samples))
 
-    def _call(self, problem: Problem, samples: Sequence[Sample], logged: list[dict[str, Any]]) -> Any:
+    async def _score(
+        self, problem: Problem, samples: Sequence[Sample], run: Callable[[Callable[[], Any]], Awaitable[Any]]
+    ) -> list[Score]:
         if not self.info.batched:
             named = _verl_arguments(problem, samples[0])
-            return self._with_arguments(
-                (last_request(problem), named["solution_str"], dict(problem.row.fields)), named
-            )()
+            plain = (last_request(problem), named["solution_str"], dict(problem.row.fields))
+            return [_read_score(self.info.name, await run(self._with_arguments(plain, named)))]
+        logged: list[dict[str, Any]] = [{} for _ in samples]
         own = _columns(problem, self._parameters).items()
         columns = trl_arguments(problem, samples, logged)
         columns |= {name: [value] * len(samples) for name, value in own if name != "completion_ids"}
         if "solution_strs" in self._parameters:
             answers = [_verl_arguments(problem, sample) for sample in samples]
             columns |= {f"{name}s": [answer[name] for answer in answers] for name in _VERL_ARGUMENTS}
-        return self._with_arguments((), columns | answer_arguments(problem, samples, self._reads_text))()
-
-    def _read(self, result: Any, logged: Sequence[dict[str, Any]]) -> list[Score]:
-        if not self.info.batched:
-            return [_read_score(self.info.name, result)]
+        result = await self._forms.call(
+            lambda **texts: run(self._with_arguments((), columns | texts)), problem, samples
+        )
         scores = self._read_list(result, len(logged))
         for score, parts in zip(scores, logged, strict=True):
             if isinstance(score, Reward):

@@ -1,11 +1,13 @@
 """What we lean on in verl and Ray beyond their public interfaces, and the GPU recipes as verl sees them."""
 
+import importlib
 import inspect
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import verl
+from hydra import compose, initialize_config_module
 from omegaconf import OmegaConf
 from ray._private import node, services
 from verl.models.transformers import monkey_patch
@@ -26,7 +28,7 @@ from golf.config.methods import PRESETS
 from golf.core.errors import UserError
 from golf.engine import fsdp_engine, local_rollout, verl_config
 from golf.engine.trainer import GolfTrainer
-from tests.support.runs import golf
+from tests.support.runs import ROOT, golf
 from tests.support.tiny import named_model, save
 
 
@@ -161,3 +163,14 @@ def test_a_dry_run_has_verl_validate_the_config(tiny_folder):
         "data.max_response_length=9",
     ]
     assert "verl refuses this config" in golf("train", "--dry-run", *settings, status=2).stderr
+
+
+@pytest.mark.filterwarnings("ignore:Disabled critic")
+def test_verl_accepts_the_settings_of_the_gpu_benchmark(tiny_folder, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    bench = importlib.import_module("step_gpu")
+    bench.write_data(data := tmp_path / "data.jsonl", 2)
+    stock, ours = (bench.command_of(name, tiny_folder, data, SimpleNamespace(verl={})) for name in ("verl", "golf"))
+    with initialize_config_module("verl.trainer.config", version_base=None):
+        verl_config.validate(compose("ppo_trainer", stock[2:]))
+    assert "vllm" in golf(*ours[2:], "--dry-run").stdout.lower()

@@ -79,12 +79,12 @@ def test_a_model_reads_a_comment_and_passes_a_rewrite(server, tmp_path, tone, ro
 
 
 def test_the_loss_against_a_reply_is_bounded_and_fades_as_the_reply_becomes_unlikely():
-    log_probs = torch.tensor([[-1.0] * 3, [-3.0] * 3, [-90.0] * 3], requires_grad=True)
-    first = torch.full((3, 3), -1.0)
-    loss = LOSSES["against"](LossInputs(log_probs, first, first, {"first": first}, torch.ones(3, 3)), Hindsight())
+    first = torch.tensor([[0.5, 0.01]] * 3).log()
+    log_probs = torch.tensor([[0.5, 0.01], [0.05, 0.01], [1.0, 1.0]]).log().requires_grad_()
+    loss = LOSSES["against"](LossInputs(log_probs, first, first, {"first": first}, torch.ones(3, 2)), Hindsight())
     loss.sum().backward()
-    assert (loss >= 0).all()
-    assert log_probs.grad[:, 0].tolist() == pytest.approx([1, 0.095, 0], abs=1e-3)
+    assert loss.min() >= 0 and loss.max() <= 1
+    assert log_probs.grad.flatten().tolist() == pytest.approx([0.5, 0.01, 0.005, 0.001, 1, 1], rel=1e-3)
 
 
 def test_a_general_reply_is_held_only_where_it_has_become_less_likely():

@@ -45,6 +45,7 @@ def test_the_config_that_the_release_saved_starts_a_run(warnings, tmp_path):
     assert changed <= {
         *("optim.total_training_steps", "critic.optim.total_training_steps", "optim.override_optimizer_config.fused"),
         *(f"{R}.dtype", "reward.reward_model.nnodes", "reward.reward_model.n_gpus_per_node"),
+        *(f"{R}.name", "method.refine", "tasks.judge.max_tokens"),  # which `upgraded` rewrites
     }
     assert not warnings.messages
 

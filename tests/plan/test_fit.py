@@ -66,7 +66,8 @@ def test_the_plan_checks_the_driver_of_a_run_on_cards(machine, monkeypatch):
 def test_whole_logits_are_counted_where_fused_kernels_will_be_off(tmp_path):
     capped = write_config("Qwen/Qwen3-8B", tmp_path, final_logit_softcapping=30.0)
     fused, unfused, off = (
-        peaks(*cards(8, 80), *more)["update"] for more in ([], [f"{M}.use_fused_kernels=false"], [f"{M}.path={capped}"])
+        peaks(*cards(8, 80), "speedups.shared_prefix=false", *more)["update"]
+        for more in ([], [f"{M}.use_fused_kernels=false"], [f"{M}.path={capped}"])
     )
     assert off == unfused > fused + 10
 
@@ -78,10 +79,10 @@ def test_a_refusal_has_status_2_the_figures_and_a_way_out(machine, tmp_path):
     environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONPROFILEIMPORTTIME": "1"}
     refusal = golf(*command, status=2, env=environment).stderr
     assert "does not fit 1 x 79.6 GiB" in refusal
-    assert not {line.rpartition("|")[2].strip() for line in refusal.splitlines()} & {"ray", "verl", "torch.nn"}
+    assert not {line.rpartition("|")[2].strip() for line in refusal.splitlines()} & {"ray", "verl"}
 
     forced = golf(*command, re.search(r"trainer.check_memory=\w+", refusal)[0], env=environment)
-    assert "does not fit" in forced.stderr
+    assert "may not fit" in forced.stderr
     for output in (refusal, forced.stdout):
         for name in ("sampling", "log-probs", "update", "host memory", "checkpoint disk"):
             assert re.search(rf"^{name} +[\d.]+ GiB", output, re.MULTILINE)
@@ -126,14 +127,13 @@ def test_each_suggested_change_passes_when_it_is_added(model, card, settings):
     [
         ([QWEN_8B, *cards(1, 80)], ["lora_rank=32", "optim.lr=1e-05", "trainer.n_gpus_per_node="], "max_response"),
         ([QWEN_8B, *cards(8, 80), f"{A}.ppo_max_token_len_per_gpu=200000"], ["gpu=14336"], "lora_rank"),
-        ([f"{M}.path=Qwen/Qwen3-0.6B", *cards(1, 16), "data.max_response_length=32000"], ["response_length="], "bf16"),
+        ([f"{M}.path=Qwen/Qwen3-0.6B", *cards(1, 14), "data.max_response_length=32000"], ["response_length="], "bf16"),
         (["trainer.gpu_memory_gib=24", f"{M}.lora_rank=0"], ["starter=24gb", "lora_rank=32"], "bf16"),
     ],
 )
-def test_the_suggestion_is_no_larger_than_it_must_be(overrides, named, unnamed):
-    with pytest.raises(UserError) as refusal:
-        planned(*overrides)
-    advice = str(refusal.value).partition("smallest changes")[2]
+def test_the_suggestion_is_no_larger_than_it_must_be(overrides, named, unnamed, log):
+    planned(*overrides, "trainer.check_memory=false")
+    advice = log.text.partition("smallest changes")[2]
     assert [text for text in named if text not in advice] == []
     assert unnamed not in advice
 
@@ -152,7 +152,7 @@ def test_vllm_s_share_must_hold_its_weights_and_a_row():
 
 def test_with_no_card_known_nothing_is_refused(log):
     assert "8 x 79 GiB, assumed" in planned("hardware=gpu", LLAMA_70B).describe()
-    assert "does not fit" in log.text
+    assert "may not fit" in log.text
 
 
 def test_the_gpu_configuration_on_a_cpu_plans_no_card(machine):

@@ -63,5 +63,5 @@ class Collector:
         return GraderDown(
             f"Cannot collect references from {model}: {error}. Those collected so far are kept in "
             f"{self._settings.cache_dir}. Check the server, OPENAI_BASE_URL and OPENAI_API_KEY, "
-            "then go on with tasks.reference.collect.reuse=true."
+            "then go on with tasks.reference.collect.reuse=true, which in `golf data` is --set collect.reuse=true."
         )

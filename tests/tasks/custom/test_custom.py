@@ -74,7 +74,7 @@ def test_every_form_of_result(task_from):
 @pytest.mark.parametrize(
     ("signature", "shown", "expected"),
     [
-        ("data_source, solution_str, ground_truth, extra_info=None", "data_source, extra_info", "('mine', {'k': 1})"),
+        ("data_source, solution_str, ground_truth, extra_info=None", "data_source, extra_info['k']", "('mine', 1)"),
         ("solution_str, ground_truth, method='strict'", "solution_str, ground_truth", "('reply', 'truth')"),
         ("**given", "given['solution_str'], len(given)", "('reply', 4)"),
     ],

@@ -13,8 +13,8 @@ from tests.tasks.reference.support import row, task_with
 def graded(tmp_path):
     """Grades "a b c" on each prompt at once, with a task that is as fresh as a resumed run's."""
 
-    async def run(prompts, **settings):
-        collect = {"enable": True, "cache_dir": str(tmp_path), "retries": 1, "patience": 0.05}
+    async def run(prompts, reuse=False, **settings):
+        collect = {"enable": True, "reuse": reuse, "cache_dir": str(tmp_path), "retries": 1, "patience": 0.05}
         task = task_with(ref_models=["gold", "strong"], collect=collect, **settings)
         problems = [task.problem(row(prompt=prompt, reference="x y z")) for prompt in prompts]
         await task.check(problems)
@@ -32,8 +32,10 @@ def graded(tmp_path):
 def test_a_missing_reference_is_paid_for_once(server, graded):
     server.reply = lambda prompt: "a b c"
     assert [verdict.score for verdict in graded("one", "one", "two")] == [1, 1, 1]
-    assert graded("one", rewards=["bleu", "format"])[0].parts["bleu"] == 1
+    assert graded("one", reuse=True, rewards=["bleu", "format"])[0].parts["bleu"] == 1
     assert sorted(server.prompts) == ["one", "two"]
+    server.reply = lambda prompt: "another model now has this name"
+    assert graded("one")[0].score == 0
     assert {request["model"] for request in server.requests} == {"strong"}
 
 

@@ -48,14 +48,29 @@ sentences = st.lists(st.sampled_from("abc"), min_size=1, max_size=12).map(" ".jo
     ],
 )
 def test_known_scores(answer, references, bleuberi, sacrebleu):
-    assert scores(references, answer) == pytest.approx([bleuberi], abs=1e-6)
+    assert scores(references, answer, bleu={"as_published": True}) == pytest.approx([bleuberi], abs=1e-6)
+    assert scores(references, answer) == pytest.approx([bleuberi if sacrebleu else 0], abs=1e-6)
     assert scores(references, answer, bleu={"variant": "sacrebleu"}) == pytest.approx([sacrebleu], abs=1e-6)
 
 
 @given(texts)
 @example("well-\nknown 3. 14,5 .5 a..b 1-2 x -\n y")
 def test_tokenising_word_by_word_equals_13a(text):
-    assert Bleu(BleuSettings()).tokens(text) == BLEU().tokenizer(text.rstrip()).split()
+    assert Bleu(BleuSettings(as_published=True)).tokens(text) == BLEU().tokenizer(text.rstrip()).split()
+
+
+@pytest.mark.parametrize(
+    ("reference", "close", "unrelated"),
+    [
+        ("猫坐在垫子上。", "猫坐在椅子上。", "今天天气很好。"),
+        ("猫がマットの上に座っている", "猫がいすの上に座っている", "明日は雨でしょう"),
+        ("แมวนั่งอยู่บนเสื่อ", "แมวนั่งอยู่บนโต๊ะ", "พรุ่งนี้ฝนจะตก"),
+        ("Paris.", "It is Paris.", "Rome."),
+    ],
+)
+def test_answers_are_told_apart_without_spaces_and_in_short_texts(reference, close, unrelated):
+    same, near, far = (scores([reference], answer)[0] for answer in (reference, close, unrelated))
+    assert same == 1 > near > far + 0.2
 
 
 @given(

@@ -46,6 +46,7 @@ def test_conversations_are_cut_deduplicated_and_held_out(data):
 def test_selection_by_the_base_models_score(data, server, mode, chosen):
     server.reply = lambda prompt: " ".join(WORDS[: int(prompt) + 1])
     flags = ["--endpoint-model", "base", "--train-size", 2, "--val-size", 0, "--selection", mode]
+    flags += ["--set", "collect.reuse=true"]
     for metric in ("bleu", "rouge"):
         (train,) = data(numbered(10, reference=" ".join(WORDS)), *flags, "--metric", metric)
         assert numbers(train) == chosen
@@ -72,7 +73,7 @@ def test_collecting_resumes_after_an_outage(data, server, capsys):
 
     server.requests.clear()
     server.reply = lambda prompt: f"re {prompt}"
-    train, val = data(numbered(10), *flags)
+    train, val = data(numbered(10), *flags, "--set", "collect.reuse=true")
     assert len(server.requests) == 6 and len(train) == 9
     assert all(problem.ground_truth == (f"re {problem.messages[0]['content']}",) for problem in [*train, *val])
 

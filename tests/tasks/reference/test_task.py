@@ -33,7 +33,7 @@ def test_an_empty_answer_scores_zero(response):
 
 
 def test_a_high_bleu_from_smoothing_does_not_pass():
-    (verdict,) = grade(["y"], "x")
+    (verdict,) = grade(["y"], "x", bleu={"as_published": True})
     assert verdict.score > 0.84 and not verdict.passed
 
 
