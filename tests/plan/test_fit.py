@@ -127,7 +127,8 @@ def test_each_suggested_change_passes_when_it_is_added(model, card, settings):
     [
         ([QWEN_8B, *cards(1, 80)], ["lora_rank=32", "optim.lr=1e-05", "trainer.n_gpus_per_node="], "max_response"),
         ([QWEN_8B, *cards(8, 80), f"{A}.ppo_max_token_len_per_gpu=200000"], ["gpu=14336"], "lora_rank"),
-        ([f"{M}.path=Qwen/Qwen3-0.6B", *cards(1, 14), "data.max_response_length=32000"], ["response_length="], "bf16"),
+        ([f"{M}.path=Qwen/Qwen3-0.6B", *cards(1, 16), "data.max_response_length=32000"], ["lora_rank=32"], "bf16"),
+        ([f"{M}.path=Qwen/Qwen3-0.6B", *cards(1, 11), "data.max_response_length=32000"], ["length=8000"], "=4000"),
         (["trainer.gpu_memory_gib=24", f"{M}.lora_rank=0"], ["starter=24gb", "lora_rank=32"], "bf16"),
     ],
 )
