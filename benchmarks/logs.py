@@ -29,7 +29,7 @@ from golf.evaluation.sources import locate
 
 HERE = Path(__file__).parent.absolute()
 BASE, READER = "HuggingFaceTB/SmolLM2-135M-Instruct", "ibm-granite/granite-4.0-350m"
-EXAMPLES, LOGGED, TESTED, STEPS, TUNING_SEED = 80, 240, 200, 30, 100
+EXAMPLES, LOGGED, TESTED, TUNING_SEED = 80, 240, 200, 100
 GOLF = (sys.executable, "-m", "golf")
 SHARED = (
     *("hardware=cpu", "precision=auto", "data.max_response_length=10"),
@@ -132,7 +132,7 @@ class Study:
                     {"prompt": one["prompt"], "response": one["response"], **seen(one["said"])}
                     for one in self.log(seed)
                 ]
-                overrides = [*own, f"seed={seed}", f"trainer.total_training_steps={STEPS}", *overrides]
+                overrides = [*own, f"seed={seed}", *overrides]
                 with ExitStack() as stack:
                     reader = {"REFINER_BASE_URL": stack.enter_context(serving(READER))} if method == "reader" else {}
                     self.train(run, self.assistant, rows, overrides, **reader)
