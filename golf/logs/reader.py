@@ -23,9 +23,16 @@ class Reader:
         return bool(self._rollouts.refiner or self._judge)
 
     async def tone(self) -> Tone:
-        """Returns what the user's words say of the reply. It stays UNREAD if the model gave no clear answer."""
+        """Returns what the user's words say of the reply. It stays UNREAD unless two questions get the same answer.
+
+        A weak model leans to one word whatever it reads, and a complaint that it took for praise would be imitated.
+        """
         question = "What does that show about the user and the reply? A mere next request is unclear."
-        return _TONES.get(await self._choose(question, *_TONES), Tone.UNREAD)
+        tone = _TONES.get(await self._choose(question, *_TONES), Tone.UNREAD)
+        if agreeing := {Tone.PRAISE: "yes", Tone.COMPLAINT: "no"}.get(tone):
+            second = await self._choose("Does the user say that the reply was good?", "yes", "no")
+            return tone if second == agreeing else Tone.UNREAD
+        return tone
 
     async def accepts(self, answer: str) -> bool | None:
         question = (

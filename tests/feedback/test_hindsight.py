@@ -63,16 +63,19 @@ def test_a_rewrite_is_imitated_only_if_the_grader_passes_it():
 
 
 @pytest.mark.parametrize(
-    ("tone", "rows"),
+    ("tone", "was_good", "rows"),
     [
-        ("Satisfied.", [("likelihood", "b c <end>", "log")]),
-        ("**dissatisfied**", [AGAINST, ("likelihood", "e f <end>", "refinement")]),
-        ("unclear", []),
-        ("I would rather not say.", []),
+        ("Satisfied.", "Yes", [("likelihood", "b c <end>", "log")]),
+        ("**dissatisfied**", "No", [AGAINST, ("likelihood", "e f <end>", "refinement")]),
+        ("satisfied", "No", []),
+        ("dissatisfied", "Yes", []),
+        ("unclear", "Yes", []),
+        ("I would rather not say.", "Yes", []),
     ],
 )
-def test_a_model_reads_a_comment_and_passes_a_rewrite(server, tmp_path, tone, rows):
-    server.reply = lambda prompt: tone if "satisfied" in prompt else "Yes" if "reply:\ne f" in prompt else "No"
+def test_a_model_reads_a_comment_and_passes_a_rewrite(server, tmp_path, tone, was_good, rows):
+    answers = {"satisfied": tone, "was good": was_good, "reply:\ne f": "Yes"}
+    server.reply = lambda prompt: next((answer for cue, answer in answers.items() if cue in prompt), "No")
     reader, logged = Refiner(RefinerSettings(model="strong"), tmp_path), LoggedReply("b c", "Na toll.", Tone.UNREAD)
     assert trained(run(Hindsight(), logged, ["b c", "d d", "e f", "g g"], refiner=reader)) == rows
     assert all("Na toll." in prompt for prompt in server.prompts)
