@@ -22,7 +22,7 @@ def describe_calls(run: RunConfig, steps: int, problems: int, prompt_tokens: int
         tokens = _INSTRUCTION_TOKENS + prompt_tokens + data.max_response_length + CRITIQUE_TOKENS
         lines["critique calls"] = f"at most {calls:,}, of about {calls * tokens:,} tokens; only for critiques shown"
     if run.refiner.model:
-        each = 3 + algorithm.most_samples(attempts)[1] if isinstance(algorithm, Hindsight) else 1  # it reads and checks
+        each = 4 + algorithm.most_samples(attempts)[1] if isinstance(algorithm, Hindsight) else 1  # it reads and checks
         calls = min(run.refiner.max_calls, each * min(problems, groups))
         tokens = data.max_prompt_length + (run.refiner.max_tokens or REASONING_TOKENS)
         lines["refiner calls"] = f"at most {calls:,} to {run.refiner.model}, of at most {calls * tokens:,} tokens"
