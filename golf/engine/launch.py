@@ -117,7 +117,8 @@ def dry_run(plan: Plan, output: TextIO) -> None:
 def validate_with_verl(plan: Plan) -> None:
     """Finishes a copy of the config as a start would, for the cards of the plan."""
     run = replace(plan.run, config=plan.run.config.copy())
-    _set_environment(run.config)
+    if "verl" not in sys.modules:  # validating needs no platform, but a run that follows in this process does
+        _set_environment(run.config)
     from golf.engine import verl_config
 
     cards, trainer = find_cards(run.config), run.config.trainer

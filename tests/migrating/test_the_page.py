@@ -1,6 +1,7 @@
 """Runs every example of docs/migrating.md, in order, with the tiny model in the place of the one that it names."""
 
 import asyncio
+import importlib
 import json
 import re
 import shlex
@@ -50,7 +51,9 @@ def page(tiny_folder, tmp_path, monkeypatch, capfd):
     sys.modules.pop("reward", None)
 
 
-def test_a_verl_script(page):
+def test_a_verl_script_even_where_verl_is_imported_already(page, monkeypatch):
+    importlib.import_module("verl")
+    monkeypatch.delenv("VERL_PLATFORM", raising=False)
     (printed,) = page.commands("From verl")
     assert "verl_grpo on custom" in printed.out and "reward              gave 0 to 0" in printed.out
     assert "n=5" in printed.out and "loss_agg_mode" not in printed.out and "critique" not in printed.err

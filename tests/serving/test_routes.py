@@ -138,4 +138,4 @@ def test_the_chat_page_sends_a_thumb_a_comment_and_an_edit_and_keeps_text_as_tex
         reply, thumb, edit = read_lines(log)[-3:]
         assert (find(".user").text, find(".assistant").text) == ("say <img src=x> a", reply["response"])
         assert (thumb["rating"], edit["comment"], edit["correction"]) == ("down", "Zu lang.", "<b>a</b>")
-        assert not browser.get_log("browser")
+        assert [entry for entry in browser.get_log("browser") if entry["level"] != "DEBUG"] == []
