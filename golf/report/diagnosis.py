@@ -14,6 +14,7 @@ VALIDATION_FALL = 0.25  # of the best validation reward
 SMALLEST_FALL = 0.05  # Near a reward of 0, one answer more or less is a large share.
 FORGOTTEN = 0.1  # of the general questions
 COLLAPSED_ENTROPY = 0.1  # of what it was at the start
+FEW_UNSOLVED = 0.1  # A model that solves nearly every problem is right to be sure.
 
 # Each metric's name, and 1 if more of it is better or -1 if less is.
 VALIDATION = {
@@ -182,11 +183,12 @@ def _policy(steps: Sequence[Metrics], recent: Sequence[Metrics], when: str) -> I
             "Show it a call with the environment's few_shot, or start from a stronger model.",
         )
     first, last = _mean(steps[:RECENT_STEPS], "actor/entropy"), _mean(recent, "actor/entropy")
-    if 0 < last < COLLAPSED_ENTROPY * first:
+    if 0 < last < COLLAPSED_ENTROPY * first and (unsolved := _mean(recent, "golf/all_fail_share")) > FEW_UNSOLVED:
         yield Finding(
             "Entropy has collapsed",
-            f"It fell from {first:.2g} to {last:.2g} nats a token, so a group's attempts hardly differ.",
-            "If the reward has stopped rising too, lower actor_rollout_ref.actor.optim.lr or add harder problems.",
+            f"It fell from {first:.2g} to {last:.2g} nats a token, so a group's attempts hardly differ, "
+            f"while {unsolved:.0%} of the groups still fail entirely.",
+            "If the reward has stopped rising too, lower actor_rollout_ref.actor.optim.lr.",
         )
 
 

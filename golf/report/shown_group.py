@@ -131,7 +131,7 @@ def _sample(sample: Record) -> Record:
         "score": finite(sample["score"]),
         "passed": bool(sample.get("passed")),
         "critique": _text(sample.get("critique") or sample.get("error")),
-        "parts": {name: finite(value) for name, value in sample.get("parts", {}).items()},
+        "parts": {name: finite(value) for name, value in sample.get("parts", {}).items() if name != "passed"},
         "rejected": _text(sample.get("rejected")),
     }
 

@@ -112,12 +112,13 @@ def test_each_attempt_knows_its_number_in_the_refinement_prompt(tmp_path, settin
     assert [attempt.get("quoted_as") for attempt in shown["attempts"]] == numbers
 
 
-def test_only_recent_trouble_is_named(tmp_path):
+@pytest.mark.parametrize(("unsolved", "titles"), [(0.5, ["Entropy has collapsed"]), (0, [])])
+def test_only_recent_trouble_is_named_and_being_sure_of_right_answers_is_none(tmp_path, unsolved, titles):
     early = {"golf/attempt_reward": 0, "golf/truncated_share": 1, "actor/entropy": 1}
-    late = {"golf/attempt_reward": 0.5, "golf/truncated_share": 0, "actor/entropy": 0.01}
+    late = {"golf/attempt_reward": 1 - unsolved, "golf/all_fail_share": unsolved, "actor/entropy": 0.01}
     lines = [json.dumps({"step": step} | metrics) for step, metrics in enumerate([early] * 30 + [late] * 10, 1)]
     (tmp_path / "metrics.jsonl").write_text("\n".join(lines))
-    assert [finding.title for finding in diagnose(*read_runs([tmp_path]))] == ["Entropy has collapsed"]
+    assert [finding.title for finding in diagnose(*read_runs([tmp_path]))] == titles
 
 
 def test_torn_lines_are_counted_and_the_rest_is_shown(tmp_path):
