@@ -1,33 +1,28 @@
 """verl's FSDP engines, which here share prefixes, count padding and run on a CPU. Importing registers them."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from tensordict import TensorDict
 from torch.distributed.fsdp import fully_shard
-from transformers import AutoModelForTokenClassification
-from verl.models.transformers import monkey_patch
-from verl.utils import fsdp_utils
 from verl.utils import tensordict_utils as tu
 from verl.utils.device import get_device_id, get_device_name
 from verl.workers.engine import EngineRegistry
-from verl.workers.engine.fsdp import transformer_impl
 from verl.workers.engine.fsdp.transformer_impl import FSDPEngineWithLMHead, FSDPEngineWithValueHead
 from verl.workers.engine.utils import detach_tree
 
 from golf.compute import shared_prefix
 from golf.compute.pack import Pack
-from golf.compute.packing import padded_batches
+from golf.engine import patches
 
 
 class _Engine(FSDPEngineWithLMHead):
     """What the policy and the critic share. A CPU and a GPU run the same classes, so a rehearsal covers both."""
 
     def _build_module(self) -> Any:
-        # If TRL is installed, verl imports a class from it that TRL 1 no longer has, and that we do not use.
-        with patch.object(monkey_patch, "is_trl_available", return_value=False):
+        with patches.hiding_trl():
             return super()._build_module()
 
     def initialize(self) -> None:
@@ -39,17 +34,8 @@ class _Engine(FSDPEngineWithLMHead):
     def forward_backward_batch(self, data: TensorDict, *args: Any, **kwargs: Any) -> Any:
         if self.use_remove_padding or not tu.get(data, "use_dynamic_bsz", True):
             return super().forward_backward_batch(data, *args, **kwargs)
-        with patch.object(transformer_impl, "prepare_micro_batches", _padded_micro_batches):
+        with patches.counting_padding():
             return super().forward_backward_batch(data, *args, **kwargs)
-
-
-def _padded_micro_batches(data: TensorDict, dp_group: Any, **_: Any) -> tuple[list[TensorDict], list[list[int]]]:
-    """verl's own budget counts real tokens alone, so that its padded micro-batches can be several times as large."""
-    lengths, budget = data["input_ids"].offsets().diff().tolist(), data["max_token_len_per_gpu"]
-    count = torch.tensor(len(padded_batches(lengths, budget)), device=get_device_id())
-    torch.distributed.all_reduce(count, torch.distributed.ReduceOp.MAX, dp_group)  # ranks take every pass together
-    batches = padded_batches(lengths, budget, at_least=int(count))
-    return [tu.index_select_tensor_dict(data, rows) for rows in batches], batches
 
 
 # An entry for a vendor goes ahead of verl's own entry for the device.
@@ -57,16 +43,7 @@ def _padded_micro_batches(data: TensorDict, dp_group: Any, **_: Any) -> tuple[li
 @EngineRegistry.register("language_model", "fsdp2", device="cpu")
 class PolicyEngine(_Engine):
     def _build_module(self) -> Any:
-        replace_forward = monkey_patch.patch_forward_with_backends
-
-        # verl's fused kernels replace the forward of the model's class, which our sampler in this process shares.
-        def on_a_class_of_its_own(model: Any, use_fused_kernels: bool = False, **options: Any) -> None:
-            if use_fused_kernels:
-                shared = type(model)
-                model.__class__ = type(shared.__name__, (shared,), {"__module__": shared.__module__})
-            replace_forward(model, use_fused_kernels, **options)
-
-        with patch.object(monkey_patch, "patch_forward_with_backends", on_a_class_of_its_own):
+        with patches.fusing_one_model_only():
             return super()._build_module()
 
     def _build_fsdp_module(self, module: Any) -> Any:
@@ -75,17 +52,8 @@ class PolicyEngine(_Engine):
             # A lone rank has nothing to shard, yet FSDP would copy every weight and gradient for each micro-batch.
             self._autocast_dtype = torch.float32
             return fully_shard(module, mesh=self.device_mesh, ignored_params=set(module.parameters()))
-        select_units = fsdp_utils._select_fsdp2_wrap_targets
-
-        # Fused kernels read the head's weight without calling the head, so as a unit of its own it would stay sharded.
-        def without_head(model: Any, layer_classes: Any) -> list[Any]:
-            return [unit for unit in select_units(model, layer_classes) if unit is not model.get_output_embeddings()]
-
-        with (
-            patch.object(fsdp_utils, "_select_fsdp2_wrap_targets", without_head),
-            # verl gives a forward-only model pinned memory, which needs an accelerator.
-            patch.dict(vars(self.engine_config), {"forward_only": False} if on_cpu else {}),
-        ):
+        unpinned = patches.without_pinned_memory(self.engine_config) if on_cpu else nullcontext()
+        with patches.sharding_head_with_root(), unpinned:
             return super()._build_fsdp_module(module)
 
     def forward_step(
@@ -128,11 +96,5 @@ class PolicyEngine(_Engine):
 @EngineRegistry.register("value_model", "fsdp2", device="cpu")
 class ValueEngine(_Engine, FSDPEngineWithValueHead):
     def _build_module(self) -> Any:
-        # verl's loader insists on flash-attention, whatever the model's config says.
-        def load(local_path: str, torch_dtype: torch.dtype, model_config: Any, trust_remote_code: bool) -> Any:
-            return AutoModelForTokenClassification.from_pretrained(
-                local_path, dtype=torch_dtype, config=model_config, trust_remote_code=trust_remote_code
-            )
-
-        with patch("verl.utils.model.load_valuehead_model", load):
+        with patches.critic_with_its_own_attention():
             return super()._build_module()

@@ -6,20 +6,18 @@ its own.
 
 import math
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
-from unittest.mock import patch
 
 import ray
 import torch
 from verl.checkpoint_engine.base import CheckpointEngineWorker
 from verl.single_controller.ray import RayClassWithInitArgs
 from verl.utils.config import omega_conf_to_dataclass
-from verl.workers.rollout import router
 from verl.workers.rollout.base import _ROLLOUT_REGISTRY, BaseRollout
 from verl.workers.rollout.replica import RolloutReplica, RolloutReplicaRegistry
 
+from golf.engine import patches
 from golf.engine.local_server import LocalServer
 
 NAME = "golf"  # for `rollout.name`
@@ -42,8 +40,7 @@ class LocalReplica(RolloutReplica):
 
 class StandaloneWorker(CheckpointEngineWorker):
     def __init__(self, rollout: Any, model: Any):
-        # Alone in its replica, it needs no process group.
-        with patch("verl.checkpoint_engine.base.initialize_global_process_group_ray"):
+        with patches.without_process_group():
             super().__init__(rollout, model, LocalServer(omega_conf_to_dataclass(model), rollout))
 
     async def generate(self, **request: Any) -> Any:
@@ -93,16 +90,6 @@ class LoneServerClient:
 
     async def generate(self, request_id: str, **request: Any) -> Any:
         return await self._server.generate.remote(**request)
-
-
-def balancing_several_only() -> AbstractContextManager[object]:
-    """Keeps verl from starting a balancer for a lone server. Its process would import torch."""
-    start = router.get_router_handle
-
-    def start_if_needed(servers: dict[str, Any], **options: Any) -> Any:
-        return start(servers=servers, **options) if len(servers) > 1 else None
-
-    return patch.object(router, "get_router_handle", start_if_needed)
 
 
 def _adapters(weights: dict[str, Any], peft_config: dict[str, Any]) -> dict[str, tuple[Any, Any]]:

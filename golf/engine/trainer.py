@@ -26,7 +26,7 @@ from golf.core.console import Console
 from golf.core.errors import GraderDown, UserError
 from golf.core.seeds import derive_seed
 from golf.core.types import NotApplicable, NoVerdict, Problem, Progress, Unjudgeable
-from golf.engine import local_rollout
+from golf.engine import local_rollout, patches
 from golf.engine.entries import entries_of
 from golf.engine.group_workers import GroupWorkers
 from golf.engine.ranks import Ranks
@@ -81,7 +81,7 @@ class GolfTrainer(PPOTrainerSync):
         local_rollout.register()
 
     def init(self) -> None:
-        with local_rollout.balancing_several_only() if uses_own_sampler(self.config) else nullcontext():
+        with patches.balancing_several_only() if uses_own_sampler(self.config) else nullcontext():
             super().init()
 
     def fit(self, stop_requested: Callable[[], bool] = lambda: False) -> None:

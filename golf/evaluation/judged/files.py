@@ -1,22 +1,16 @@
 """Finds a benchmark's published files in a local folder, or downloads them once."""
 
-import http.client
-import logging
-import shutil
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from golf.core.durable import replacing
 from golf.core.errors import UserError
 from golf.core.types import DataRow
+from golf.data.downloading import download
 from golf.data.reading import read_rows
 from golf.evaluation.judged.asking import require_placeholders
-
-logger = logging.getLogger(__name__)
 
 GITHUB = "https://raw.githubusercontent.com"
 
@@ -83,14 +77,4 @@ def published_layout(origin: object) -> Iterator[None]:
 
 def _download(url: str) -> Path:
     path = Path("~/.cache/golf/benchmarks", url.partition("://")[2]).expanduser()
-    if path.exists():
-        return path
-    logger.info("Downloading %s", url)
-    try:
-        with replacing(path) as partial, urllib.request.urlopen(url, timeout=60) as reply, partial.open("wb") as file:
-            shutil.copyfileobj(reply, file)
-            if reply.length:  # Reading in pieces does not notice a connection that closed early.
-                raise OSError("the connection closed early")
-        return path
-    except (OSError, http.client.HTTPException) as error:
-        raise UserError(f"Cannot download {url}: {error}. Name a folder with the benchmark's files.") from None
+    return path if path.exists() else download(url, path, "Name a folder with the benchmark's files.")

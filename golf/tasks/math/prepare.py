@@ -1,12 +1,8 @@
 """Writes the math recipe's files: the training and test sets of Critique-GRPO (Zhang et al. 2025, arXiv 2506.03106)."""
 
 import argparse
-import http.client
-import logging
 import random
-import shutil
 import tempfile
-import urllib.request
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,13 +10,12 @@ from typing import Any
 
 from golf.core.errors import UserError
 from golf.core.types import DataRow
+from golf.data.downloading import download
 from golf.data.reading import read_rows
 from golf.data.writing import convert_rows, verl_row, write_splits
 from golf.tasks.math.rows import hint_of, question_of, reference_of
 from golf.tasks.math.settings import MathSettings
 from golf.tasks.rows import data_source_of
-
-logger = logging.getLogger(__name__)
 
 RECIPE_URL = "https://raw.githubusercontent.com/zhangxy-2019/critique-GRPO/e8f03a2/openr1_math_4k_train_qwenformat"
 #: The set that the recipe's 4,000 training problems come from.
@@ -48,18 +43,16 @@ def prepare(args: argparse.Namespace) -> None:
 
 
 def _download(url: str) -> list[DataRow]:
-    logger.info("Downloading %s", url)
+    remedy = (
+        "Name your own copies with --train-file and --test-file. "
+        f"`--train-file {FULL_SET} --train-size 4000` draws a similar training set from the hub."
+    )
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "rows.parquet")
+        path = download(url, Path(folder, "rows.parquet"), remedy)
         try:
-            with urllib.request.urlopen(url, timeout=60) as response, path.open("wb") as file:
-                shutil.copyfileobj(response, file)
             rows = read_rows(str(path))
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            raise UserError(
-                f"Cannot download {url}: {error}\nName your own copies with --train-file and --test-file. "
-                f"`--train-file {FULL_SET} --train-size 4000` draws a similar training set from the hub."
-            ) from None
+        except UserError as error:
+            raise UserError(f"Cannot download {url}: {error} {remedy}") from None
     return [replace(row, origin=row.origin.replace(str(path), url)) for row in rows]
 
 
