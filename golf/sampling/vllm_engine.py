@@ -24,6 +24,7 @@ class VllmEngineSampler(BaseTokenSampler):
         os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")  # standard output is for results
         os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")  # graders' threads would not survive a fork
         os.environ.setdefault("VLLM_USE_FLASHINFER_SAMPLER", "0")  # it compiles on first use, with nvcc and ninja
+        os.environ.setdefault("VLLM_HOST_IP", "127.0.0.1")  # all its processes are on this machine
         try:
             from vllm import AsyncEngineArgs, AsyncLLMEngine
         except ImportError as error:

@@ -1,12 +1,7 @@
 """Opt-in tests with the real vLLM and no GPU. docs/architecture.md says how to set them up."""
 
-import hashlib
 import json
-import os
-import subprocess
-import zipfile
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 import torch
@@ -14,10 +9,9 @@ from transformers import AutoModelForCausalLM
 
 from golf.core.chat_format import ChatFormat
 from tests.support import tiny
-from tests.support.runs import ROOT, read_lines, write_lines
+from tests.support.runs import read_lines, write_lines
+from tests.vllm.conftest import run_python
 
-# An unofficial build, so it is pinned by hash and is no dependency of ours.
-CPU_WHEEL_SHA256 = "032179e3818c66e80f896e98fc044ae4b98dc6e87c696f516d64d34000b6676d"
 R = "actor_rollout_ref.rollout"
 ENVIRONMENT = """
 import golf
@@ -36,32 +30,13 @@ class Talk(golf.MultiStepEnv):
 """
 
 
-def required(variable):
-    return os.environ.get(variable) or pytest.skip(f"opt-in: {variable} is not set")
-
-
-def run_python(*arguments, paths=(), **variables):
-    environment = os.environ | variables | {"PYTHONPATH": os.pathsep.join(map(str, [*paths, ROOT]))}
-    command = [required("GOLF_VLLM_PYTHON"), *map(str, arguments)]
-    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=1200)
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-5000:]
-    return done.stdout
-
-
 def test_the_official_vllm_accepts_every_recipe(tmp_path):
     model = tiny.tiny_model("qwen3", max_position_embeddings=40960, num_attention_heads=8, num_key_value_heads=4)
     assert run_python("-m", "tests.vllm.check_recipes", tiny.save(model, tmp_path)).count(": accepted") == 10
 
 
 @pytest.fixture
-def train(tiny_folder, tmp_path):
-    wheel = Path(required("GOLF_VLLM_CPU_WHEEL"))
-    assert hashlib.sha256(wheel.read_bytes()).hexdigest() == CPU_WHEEL_SHA256
-    site = tmp_path / "site"
-    zipfile.ZipFile(wheel).extractall(site)
-    # verl looks for a distribution of this name, and vLLM picks its backend by this version.
-    (site / "vllm-0.24.0+cpu.dist-info").mkdir()
-    (site / "vllm-0.24.0+cpu.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: vllm\nVersion: 0.24.0+cpu\n")
+def train(tiny_folder, cpu_build, tmp_path):
     (tmp_path / "reward.py").write_text(
         "def reward(prompt, response, row):\n    return len(response) % 3 == 0, 'say a'\n"
     )
@@ -79,7 +54,7 @@ def train(tiny_folder, tmp_path):
             f"+{R}.engine_kwargs.vllm.worker_cls=tests.vllm.cpu_worker.SyncableWorker",
             f"+{R}.engine_kwargs.vllm.kv_cache_memory_bytes=300000000",
             *overrides,
-            paths=[site],
+            paths=[cpu_build],
             VLLM_CPU_OMP_THREADS_BIND="nobind",
             OMP_NUM_THREADS="1",
         )
