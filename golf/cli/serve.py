@@ -3,8 +3,10 @@
 import argparse
 import asyncio
 import signal
+from collections.abc import Coroutine
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from golf.cli.evaluating import number
 from golf.core.errors import UserError
@@ -54,10 +56,14 @@ def run(args: argparse.Namespace) -> None:
     flags = {name: text for name, text in vars(args).items() if "." in name and text is not None}
     settings = load_settings(mode, args.config, flags, overrides)
 
-    # A scheduler ends its jobs with SIGTERM, and the API should then hear of it as it does after Ctrl-C.
+    _until_stopped(modes.run(mode, settings, settings.tasks.task_set()))
+
+
+def _until_stopped(serving: Coroutine[Any, Any, object]) -> None:
+    """A scheduler ends its jobs with SIGTERM. As after Ctrl-C, vLLM's processes must end, and Atropos hear of it."""
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        asyncio.run(modes.run(mode, settings, settings.tasks.task_set()))
+        asyncio.run(serving)
     finally:
         signal.signal(signal.SIGTERM, handler)
 
@@ -79,4 +85,4 @@ def _serve_model(model: str, words: list[str], args: argparse.Namespace) -> None
         Service(args.service).create(model)
     names = ("temperature", "max_tokens", "thinking", "hardware", "tensor_parallel")
     options = EvalOptions(**{name: value for name in names if (value := getattr(args, name)) is not None})
-    asyncio.run(serve(args.service or model, options, args.host, args.port, args.log, args.context))
+    _until_stopped(serve(args.service or model, options, args.host, args.port, args.log, args.context))

@@ -66,10 +66,10 @@ class ModelInService:
                 logger.warning("%s stays in service, since its successor cannot be loaded: %s", self.loaded.name, error)
                 continue
             logger.info("now serving %s", self.loaded.name)
-            await asyncio.sleep(_POLL_SECONDS)  # a stream that has just been accepted is yet to count as a user
-            while earlier.users:
-                await asyncio.sleep(_POLL_SECONDS)
-            await earlier.closing.aclose()
+            async with earlier.closing:
+                await asyncio.sleep(_POLL_SECONDS)  # a stream that has just been accepted is yet to count as a user
+                while earlier.users:
+                    await asyncio.sleep(_POLL_SECONDS)
             del earlier
 
     async def _load(self, path: str) -> Loaded:

@@ -7,6 +7,8 @@ from contextlib import suppress
 import httpx
 import openai
 import pytest
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM
 
 from golf.core.types import LoggedReply, Tone
 from tests.feedback.conftest import plan  # noqa: F401
@@ -113,6 +115,16 @@ def test_a_kill_under_50_clients_loses_no_acknowledged_feedback(serve, tiny_fold
     second.client("secret").post("/feedback", cast_to=object, body={"id": acknowledged[0], "comment": "later"})
     logged = {one.logged.correction: one.logged.feedback for one in plan(log).train.problems}
     assert set(acknowledged) <= set(logged) and logged[acknowledged[0]] == "later"
+
+
+def test_sigterm_frees_the_merged_copy_of_an_adapter(serve, tiny_folder, tmp_path):
+    base = AutoModelForCausalLM.from_pretrained(tiny_folder)
+    get_peft_model(base, LoraConfig(target_modules="all-linear")).save_pretrained(tmp_path / "adapter")
+    served = serve(tmp_path / "adapter", TMPDIR=str(tmp_path))
+    assert served.ask(max_tokens=2).choices and [*tmp_path.glob("golf-*")]
+    served.process.terminate()
+    served.process.wait(60)
+    assert not [*tmp_path.glob("golf-*")]
 
 
 @pytest.mark.skipif(not DRIVER, reason="needs Chromium and its driver")

@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 
+import psutil
 import pytest
 import torch
 
@@ -62,8 +63,10 @@ def test_it_streams_the_model_s_reply_and_takes_a_promoted_model(cpu_build, tmp_
             while (text := served.ask().choices[0].message.content.strip()) == first and time.monotonic() < deadline:
                 time.sleep(1)
             assert text == second
+            engines = psutil.Process(process.pid).children(recursive=True)
         finally:
             process.terminate()
+    assert engines and not psutil.wait_procs(engines, 30)[1]
 
 
 def test_its_log_probs_are_the_model_s(cpu_build, tiny_folder):

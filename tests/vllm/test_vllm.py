@@ -43,7 +43,8 @@ def train(tiny_folder, cpu_build, tmp_path):
 
     def run(rows, *overrides, method=("method.injection=always",)):
         run_python(
-            *("-m", "golf", "train", "hardware=cpu", f"data.train_files={write_lines(tmp_path / 'data.jsonl', rows)}"),
+            *("-m", "golf", "train", "hardware=cpu", "precision=float32"),
+            f"data.train_files={write_lines(tmp_path / 'data.jsonl', rows)}",
             *(f"data.train_batch_size={len(rows) // 2}", "data.shuffle=false", *method),
             *("data.max_prompt_length=96", "data.max_response_length=32", f"trainer.default_local_dir={tmp_path}/run"),
             *(f"actor_rollout_ref.model.path={tiny_folder}", "actor_rollout_ref.actor.optim.lr=1e-2"),
