@@ -6,6 +6,7 @@ import golf
 from golf.compute.losses import LossInputs, register_loss
 from golf.logs.hindsight import Hindsight
 from golf.method.algorithms import GolfPlus
+from golf.method.records import Scaffold
 
 
 @dataclass
@@ -14,6 +15,15 @@ class RandomPlace(GolfPlus):
 
     def first_fault(self, sample: golf.Sample, verdict: golf.Verdict, rollouts: golf.Rollouts) -> int | None:
         return rollouts.rng.randrange(len(sample.tokens))
+
+
+@dataclass
+class Labelled(GolfPlus):
+    """Imitates the right answer of booking.py's row where its first answer fails. It shows what repair could give."""
+
+    async def repair(self, group: golf.Group, rollouts: golf.Rollouts) -> Scaffold | None:
+        label = await rollouts.grade([group.problem.row.fields["details"]])
+        return await self._written_by(group, label, "correction", rollouts)
 
 
 @register_loss("told")

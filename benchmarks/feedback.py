@@ -24,10 +24,16 @@ from golf.run.folder import RunFolder
 HERE = Path(__file__).parent.absolute()
 METHODS = {
     **{name: {"method": name} for name in ("grpo", "golf_plus", "golf", "sdpo")},
-    # Controls. `pasted` trains nothing, and is told the critiques that recur in golf_plus's first run.
+    # Controls. `pasted` is told the critiques that recur in golf_plus's first run, and is tested before its one step.
     "no_critique": {"method": "golf_plus", "method.show_critiques": False},
     "random_place": {"method": f"{HERE}/controls.py:RandomPlace"},
-    "pasted": {"method": "grpo", "trainer.val_only": True},
+    "labelled": {"method": f"{HERE}/controls.py:Labelled"},  # for booking alone
+    "pasted": {
+        "method": "grpo",
+        "trainer.val_before_train": True,
+        "trainer.test_freq": -1,
+        "trainer.total_training_steps": 1,
+    },
 }
 TUNING_SEED = 100
 SHARED = (
@@ -56,7 +62,7 @@ class Study:
         task, tuning = TASKS[self.task], seed == TUNING_SEED
         folder = self.run_folder(method, rate, schedule, seed)
         test = self.with_critiques(rate, schedule) if method == "pasted" else self.folder / "test.jsonl"
-        settings = METHODS[method] | {
+        settings = {
             "seed": seed,
             "data.train_files": self.folder / "train.jsonl",
             "data.val_files": self.folder / "val.jsonl" if tuning else test,
@@ -66,6 +72,7 @@ class Study:
             "trainer.test_freq": self.steps if tuning else self.steps // task.checks,
             "trainer.val_before_train": False,
             "trainer.default_local_dir": folder.path,
+            **METHODS[method],
         }
         try:
             with RunFolder(folder.path / "claim").locked():
