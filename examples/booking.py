@@ -33,8 +33,8 @@ def agree(said: object, wanted: str) -> bool:
     return 4 * len(words(said) & words(wanted)) >= len(words(said)) + len(words(wanted))
 
 
-def wrong_details(found: dict, wanted: dict, response: str, pattern: str) -> list[tuple[int, str]]:
-    """Returns each detail that the labels contradict, with its place. `pattern` finds a key, up to its value."""
+def wrong_details(found: dict, wanted: dict, prompt: str, response: str, pattern: str) -> list[tuple[int, str]]:
+    """Returns each detail that the message or its labels contradict, with its place. `pattern` finds a key."""
     faults = []
     for key in filter(found.get, found):
         if not (place := re.search(pattern.format(re.escape(key)), response)):
@@ -43,7 +43,7 @@ def wrong_details(found: dict, wanted: dict, response: str, pattern: str) -> lis
             # A key that stands for a missing one should be changed, and any other dropped with its comma.
             start = place.start(1) if wanted.keys() - found.keys() else place.start()
             faults.append((start, f"The message gives no {key}."))
-        elif not agree(found[key], wanted[key]):
+        elif str(found[key]).lower() not in prompt.lower() or not agree(found[key], wanted[key]):
             faults.append((place.end(), f"Copy the {key} word for word from the message."))
     return faults
 
@@ -86,7 +86,7 @@ def grade(prompt: str, response: str, row: dict) -> dict:
         else:
             faults.append((response.find(f'"{error.path[0] if error.path else error.instance}"') + 1, error.message))
     known = {key: value for key, value in found.items() if key in KEYS.values()}
-    return verdict(faults + wrong_details(known, wanted, response, KEY), found, wanted)
+    return verdict(faults + wrong_details(known, wanted, prompt, response, KEY), found, wanted)
 
 
 def bookings(path: Path, keys: dict[str, str]) -> dict[str, str]:

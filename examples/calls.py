@@ -48,7 +48,7 @@ def grade(prompt: str, response: str, row: dict) -> dict:
         return {"score": 0.05, "passed": False, "critique": output}
     wanted = json.loads(row["details"])
     faults = [(place_for(key, response, KEYWORD), f"'{key}' is missing.") for key in wanted if not found.get(key)]
-    return verdict(faults + wrong_details(found, wanted, response, KEYWORD), found, wanted)
+    return verdict(faults + wrong_details(found, wanted, prompt, response, KEYWORD), found, wanted)
 
 
 def rows(path: Path) -> list[dict]:

@@ -10,8 +10,9 @@ from tests.support.runs import ROOT
 from tests.tasks.test_fault_places import graded
 
 QUERY = {"query": "select avg(pay) from staff where team = 'legal'"}
-BOOKING = {"details": json.dumps({"guests": "4 people", "hour": "7pm"})}
-CALL = {"details": json.dumps({"people": "4", "time": "7pm"})}
+MESSAGE = {"prompt": "A table for 4 people at 7pm, please"}
+BOOKING = MESSAGE | {"details": json.dumps({"guests": "4 people", "hour": "7pm"})}
+CALL = MESSAGE | {"details": json.dumps({"people": "4", "time": "7pm"})}
 
 
 @pytest.mark.parametrize(
@@ -22,7 +23,8 @@ CALL = {"details": json.dumps({"people": "4", "time": "7pm"})}
         ("sql", QUERY, "SELECT avg(salary) FROM staff", "salary) FROM staff"),
         ("sql", QUERY, "Here it is: SELECT 1", "Here it is: SELECT 1"),
         ("sql", QUERY, "DROP TABLE staff", ""),
-        ("booking", BOOKING, '{"guests": 4, "hour": "7 pm", "day": null}', None),
+        ("booking", BOOKING, '{"guests": 4, "hour": "7PM", "day": null}', None),
+        ("booking", BOOKING, '{"guests": 4, "hour": "7pm PM"}', '7pm PM"}'),
         ("booking", BOOKING, '{"guests": 4, "time": "7pm"}', 'time": "7pm"}'),
         ("booking", BOOKING, '{"guests": 4}', "}"),
         ("booking", BOOKING, '{"guests": "", "hour": "7pm"}', '", "hour": "7pm"}'),
