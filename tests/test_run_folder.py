@@ -192,6 +192,16 @@ def test_a_kill_before_any_change_to_the_disk_loses_nothing(folder, tmp_path_fac
     assert point > 50
 
 
+@pytest.mark.parametrize(("mebibytes", "message"), [(134, "is full, with 134 MiB left"), (5000, "unexpected pos")])
+def test_torch_s_failed_write_is_blamed_on_the_disk_if_little_is_left(tmp_path, monkeypatch, mebibytes, message):
+    folder = RunFolder(tmp_path)
+    folder.start(0, IDENTITY)
+    usage = shutil.disk_usage(tmp_path)._replace(free=mebibytes * 2**20)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    with pytest.raises(Exception, match=message), folder.new_checkpoint(1, keep=1):
+        raise RuntimeError("[enforce fail at inline_container.cc:672] . unexpected pos 1052993280 vs 1052993168")
+
+
 FILL_THE_DISK = """
 import sys
 import pytest

@@ -16,6 +16,7 @@ from golf.core.errors import RunFailed
 
 CHECKSUMS = "checksums.json"
 _NEARLY_FULL = 2**20  # bytes
+_TOO_FULL_TO_SAVE = 2**30  # a failed write gives back the blocks that were reserved for it
 
 
 @contextmanager
@@ -54,9 +55,9 @@ def remove(folder: Path) -> None:
     shutil.rmtree(doomed, ignore_errors=True)
 
 
-def check_space(folder: Path) -> None:
-    if shutil.disk_usage(folder).free < _NEARLY_FULL:
-        raise RunFailed(f"the disk that holds {folder} is full. Free some space.")
+def check_space(folder: Path, least: int = _NEARLY_FULL) -> None:
+    if (free := shutil.disk_usage(folder).free) < least:
+        raise RunFailed(f"the disk that holds {folder} is full, with {free // 2**20} MiB left. Free some space.")
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def naming_a_full_disk(folder: Path) -> Iterator[None]:
     except Exception as error:
         if os.strerror(errno.ENOSPC) in str(error):  # the writer may have removed its half
             raise RunFailed(f"the disk that holds {folder} is full. Free some space.") from None
-        check_space(folder)
+        check_space(folder, _TOO_FULL_TO_SAVE)
         raise
 
 
