@@ -28,7 +28,7 @@ GRANITE = Model(
         "actor_rollout_ref.actor.ppo_mini_batch_size=2",
         "trainer.max_rollouts=260",  # the step that reaches it is the last, so that a run has about 300
     ),
-    *((2e-6, 5e-6, 1.5e-5), 9, 64, 64),
+    *((2e-6, 5e-6, 1e-5, 1.5e-5), 9, 64, 64),
 )
 
 
