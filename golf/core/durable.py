@@ -16,7 +16,7 @@ from golf.core.errors import RunFailed
 
 CHECKSUMS = "checksums.json"
 _NEARLY_FULL = 2**20  # bytes
-_TOO_FULL_TO_SAVE = 2**30  # a failed write gives back the blocks that were reserved for it
+_TOO_FULL_TO_SAVE = 2**30  # a disk may show some room again by the time that a failed write is reported
 
 
 @contextmanager
